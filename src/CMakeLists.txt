@@ -1,0 +1,3 @@
+foreach(part base weights hub audio backends text models pipeline api)
+  add_subdirectory(${part})
+endforeach()
