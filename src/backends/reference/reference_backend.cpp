@@ -1,0 +1,394 @@
+#include "backends/reference/reference_backend.h"
+
+#include <algorithm>
+#include <cmath>
+#include <complex>
+#include <cstring>
+#include <limits>
+#include <numbers>
+#include <numeric>
+
+#include "backends/token_rules.h"
+#include "base/aligned.h"
+
+namespace harken {
+namespace {
+
+constexpr int kDecoderHead = 64;
+
+using Vector = std::vector<double>;
+
+struct PlainLinear : Linear {
+  std::vector<float> weights;  // [outputs, inputs]
+  std::vector<float> bias;
+  bool rounds_input = false;
+
+  Vector apply(Vector x) const {
+    if (rounds_input) {
+      double peak = 0;
+      for (const double value : x) peak = std::max(peak, std::abs(value));
+      const double step = peak > 0 ? peak / 127 : 1;
+      for (double& value : x) value = std::nearbyint(value / step) * step;
+    }
+    Vector y(outputs);
+    for (size_t o = 0; o < y.size(); ++o) {
+      y[o] = std::inner_product(x.begin(), x.end(), &weights[o * inputs],
+                                bias.empty() ? 0.0 : double{bias[o]});
+    }
+    return y;
+  }
+};
+
+struct PlainFilterBank : FilterBank {
+  FilterBankSpec spec;
+};
+
+const PlainLinear& plain(const Linear& linear) { return static_cast<const PlainLinear&>(linear); }
+
+Vector read(Matrix matrix, int row) {
+  return {matrix.row<float>(row), matrix.row<float>(row) + matrix.columns};
+}
+
+void write(Matrix matrix, int row, const Vector& values, bool accumulate = false) {
+  float* out = matrix.row<float>(row);
+  for (int c = 0; c < matrix.columns; ++c) {
+    out[c] = static_cast<float>(accumulate ? out[c] + values[c] : values[c]);
+  }
+}
+
+Vector normalise(Vector x, const Norm& norm) {
+  const auto count = static_cast<double>(x.size());
+  const double mean = std::accumulate(x.begin(), x.end(), 0.0) / count;
+  for (double& value : x) value -= mean;
+  const double variance = std::inner_product(x.begin(), x.end(), x.begin(), 0.0) / count;
+  for (size_t c = 0; c < x.size(); ++c) {
+    x[c] = x[c] / std::sqrt(variance + norm.epsilon) * norm.gain[c] + norm.bias[c];
+  }
+  return x;
+}
+
+Vector activate(Vector x, Activation activation) {
+  for (double& value : x) {
+    if (activation == Activation::kRelu && value < 0) value = 0;
+    if (activation == Activation::kGelu) value *= (1 + std::erf(value / std::numbers::sqrt2)) / 2;
+  }
+  return x;
+}
+
+double log_sum_exp(const Vector& x) {
+  const double peak = *std::max_element(x.begin(), x.end());
+  double mass = 0;
+  for (const double value : x) mass += std::exp(value - peak);
+  return peak + std::log(mass);
+}
+
+// One query row against every row of k and v.
+Vector attend(const Vector& query, Matrix k, Matrix v, int head_width) {
+  Vector mixed(query.size());
+  Vector scores(k.rows);
+  for (size_t head = 0; head < query.size(); head += head_width) {
+    const double* q = &query[head];
+    for (int t = 0; t < k.rows; ++t) {
+      scores[t] = std::inner_product(q, q + head_width, k.row<float>(t) + head, 0.0) /
+                  std::sqrt(head_width);
+    }
+    const double total = log_sum_exp(scores);
+    for (int t = 0; t < k.rows; ++t) {
+      const double weight = std::exp(scores[t] - total);
+      for (size_t c = head; c < head + head_width; ++c) mixed[c] += weight * v.row<float>(t)[c];
+    }
+  }
+  return mixed;
+}
+
+// A section is [capacity, keys | values].
+std::array<Matrix, 2> cached(const DecoderRow& row, CacheSection section, int width, int length) {
+  return split_columns<2>(
+      {static_cast<std::byte*>(row.cache) + section.offset, length, 2 * width, 2 * width});
+}
+
+Vector power_spectrum(Vector frame, const FilterBankSpec& spec) {
+  if (spec.remove_mean) {
+    const double mean = std::accumulate(frame.begin(), frame.end(), 0.0) / FilterBankSpec::kFrame;
+    for (double& sample : frame) sample -= mean;
+  }
+  for (int i = FilterBankSpec::kFrame - 1; i >= 0; --i) {
+    frame[i] = (frame[i] - spec.preemphasis * frame[std::max(i - 1, 0)]) * spec.window[i];
+  }
+  Vector power(spec.dft_size / 2 + 1);
+  for (size_t k = 0; k < power.size(); ++k) {
+    const auto turn =
+        std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(k) / spec.dft_size);
+    std::complex<double> sum = 0;
+    for (int i = FilterBankSpec::kFrame - 1; i >= 0; --i) sum = sum * turn + frame[i];
+    power[k] = std::norm(sum);
+  }
+  return power;
+}
+
+// Calls visit(sequence, its span, t) for every row of a batch.
+template <class Visit>
+void for_each_row(const Batch& batch, Visit visit) {
+  for (int i = 0; i < batch.count; ++i) {
+    for (int t = 0; t < batch.spans[i].length; ++t) visit(i, batch.spans[i], t);
+  }
+}
+
+// Writes compute(r) to the rows of `out` that are not idle, and zeros to the others.
+template <class Compute>
+void for_each_decoder_row(Matrix out, const DecoderRow* rows, Compute compute) {
+  for (int r = 0; r < out.rows; ++r) {
+    write(out, r, rows[r].position == DecoderRow::kIdle ? Vector(out.columns) : compute(r));
+  }
+}
+
+class ReferenceOps final : public Ops {
+ public:
+  const Traits& traits() const override { return traits_; }
+
+  size_t free_memory() const override { return std::numeric_limits<size_t>::max(); }
+
+  Buffer allocate(size_t bytes) override { return {allocate_aligned(bytes), free_aligned}; }
+
+  void upload(void* to, std::span<const std::byte> from) override {
+    std::copy(from.begin(), from.end(), static_cast<std::byte*>(to));
+  }
+
+  void download(std::span<std::byte> to, const void* from) override {
+    std::copy_n(static_cast<const std::byte*>(from), to.size(), to.begin());
+  }
+
+  std::unique_ptr<Linear> load_linear(const Int8Matrix& weights,
+                                      std::span<const float> bias) override {
+    std::vector<float> values;
+    for (int o = 0; o < weights.outputs; ++o) {
+      for (int i = 0; i < weights.inputs; ++i) {
+        values.push_back(weights.scales[o] *
+                         static_cast<float>(weights.values[weights.offset(o, i)]));
+      }
+    }
+    auto linear = load_linear(values, weights.outputs, bias, Precision::kExact);
+    static_cast<PlainLinear&>(*linear).rounds_input = true;
+    return linear;
+  }
+
+  std::unique_ptr<Linear> load_linear(std::span<const float> weights, int outputs,
+                                      std::span<const float> bias,
+                                      Precision /*precision*/) override {
+    auto linear = std::make_unique<PlainLinear>();
+    linear->outputs = outputs;
+    linear->inputs = static_cast<int>(weights.size() / outputs);
+    linear->weights.assign(weights.begin(), weights.end());
+    linear->bias.assign(bias.begin(), bias.end());
+    return linear;
+  }
+
+  std::unique_ptr<FilterBank> load_filter_bank(const FilterBankSpec& spec) override {
+    auto bank = std::make_unique<PlainFilterBank>();
+    bank->spec = spec;
+    return bank;
+  }
+
+  size_t cache_bytes(int capacity, int width) const override {
+    return round_up(sizeof(float) * 2 * capacity * width, kBufferAlignment);
+  }
+
+  void log_mel(Matrix out, const Batch& frames, const float* samples, const Span* clips,
+               const FilterBank& bank) override {
+    const FilterBankSpec& spec = static_cast<const PlainFilterBank&>(bank).spec;
+    for_each_row(frames, [&](int i, Span span, int t) {
+      Vector frame(FilterBankSpec::kFrame);
+      const int first = t * FilterBankSpec::kHop;
+      for (int j = 0; j < FilterBankSpec::kFrame && first + j < clips[i].length; ++j) {
+        frame[j] = samples[clips[i].start + first + j];
+      }
+      const Vector power = power_spectrum(frame, spec);
+      Vector mels(spec.mels);
+      for (size_t m = 0; m < mels.size(); ++m) {
+        const double sum =
+            std::inner_product(power.begin(), power.end(), &spec.filters[m * power.size()], 0.0);
+        mels[m] = std::log(std::max<double>(sum, spec.floor));
+      }
+      write(out, span.start + t, mels);
+    });
+  }
+
+  void limit_range(Matrix x, const Batch& batch, float range, float scale, float offset) override {
+    Vector peaks(batch.count, -INFINITY);
+    for_each_row(batch, [&](int i, Span span, int t) {
+      for (const double value : read(x, span.start + t)) peaks[i] = std::max(peaks[i], value);
+    });
+    for_each_row(batch, [&](int i, Span span, int t) {
+      Vector row = read(x, span.start + t);
+      for (double& value : row) value = std::max(value, peaks[i] - range) * scale + offset;
+      write(x, span.start + t, row);
+    });
+  }
+
+  void stack_frames(Matrix out, const Batch& rows, Matrix in, const Span* frames,
+                    const Stacking& stacking) override {
+    for_each_row(rows, [&](int i, Span span, int t) {
+      Vector row(out.columns);
+      for (int c = 0; c < out.columns; ++c) {
+        const int wanted = stacking.step * t - stacking.left + c / in.columns;
+        const int frame = std::clamp(wanted, 0, frames[i].length - 1);
+        if (frame == wanted || stacking.repeat_edges) {
+          row[c] = in.row<float>(frames[i].start + frame)[c % in.columns];
+        }
+        if (stacking.scale != nullptr) row[c] = (row[c] + stacking.shift[c]) * stacking.scale[c];
+      }
+      write(out, span.start + t, row);
+    });
+  }
+
+  void gather_rows(Matrix out, Matrix table, const int32_t* indices, bool accumulate) override {
+    for (int r = 0; r < out.rows; ++r) {
+      if (indices[r] >= 0) write(out, r, read(table, indices[r]), accumulate);
+    }
+  }
+
+  void norm(Matrix out, Matrix in, const Norm& norm) override {
+    for (int r = 0; r < out.rows; ++r) write(out, r, normalise(read(in, r), norm));
+  }
+
+  void linear(Matrix out, Matrix in, const Linear& weights, Epilogue epilogue) override {
+    for (int r = 0; r < out.rows; ++r) {
+      const Vector y = plain(weights).apply(read(in, r));
+      write(out, r, activate(y, epilogue.activation), epilogue.accumulate);
+    }
+  }
+
+  void norm_linear(Matrix out, Matrix in, const Norm& norm, const Linear& weights,
+                   Epilogue epilogue) override {
+    for (int r = 0; r < out.rows; ++r) {
+      const Vector y = plain(weights).apply(normalise(read(in, r), norm));
+      write(out, r, activate(y, epilogue.activation), epilogue.accumulate);
+    }
+  }
+
+  void attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, const Batch& batch) override {
+    for_each_row(batch, [&](int /*sequence*/, Span span, int t) {
+      write(out, span.start + t,
+            attend(read(q, span.start + t), k.slice_rows(span.start, span.length),
+                   v.slice_rows(span.start, span.length), q.columns / heads));
+    });
+  }
+
+  void fsmn(Matrix out, Matrix v, const Memory& memory, const Batch& batch,
+            bool accumulate) override {
+    for_each_row(batch, [&](int /*sequence*/, Span span, int t) {
+      Vector sum = read(v, span.start + t);
+      for (int j = 0; j < memory.taps.rows; ++j) {
+        const int source = t + j - memory.left;
+        if (source < 0 || source >= span.length) continue;
+        for (int c = 0; c < v.columns; ++c) {
+          sum[c] += double{memory.taps.row<float>(j)[c]} * v.row<float>(span.start + source)[c];
+        }
+      }
+      write(out, span.start + t, sum, accumulate);
+    });
+  }
+
+  void softmax(Matrix out, Matrix logits, int first) override {
+    for (int r = 0; r < out.rows; ++r) {
+      const double total = log_sum_exp(read(logits, r));
+      Vector row = read(logits.slice_columns(first, out.columns), r);
+      for (double& value : row) value = std::exp(value - total);
+      write(out, r, row);
+    }
+  }
+
+  void top_tokens(TopTokens* out, Matrix in, const Linear& head, const uint8_t* allowed,
+                  int count) override {
+    for (int r = 0; r < in.rows; ++r) {
+      Vector logits = plain(head).apply(read(in, r));
+      out[r].blank_logit = static_cast<float>(logits[0]);
+      for (int id = 0; allowed != nullptr && id < head.outputs; ++id) {
+        if (allowed[id] == 0) logits[id] = -INFINITY;
+      }
+      out[r].log_sum_exp = static_cast<float>(log_sum_exp(logits));
+      for (int rank = 0; rank < count; ++rank) {
+        const auto best = std::max_element(logits.begin(), logits.end());
+        out[r].ids[rank] = static_cast<int32_t>(best - logits.begin());
+        out[r].logits[rank] = static_cast<float>(*best);
+        *best = -INFINITY;
+      }
+    }
+  }
+
+  void embed_tokens(Matrix out, const Linear& table, Matrix positions,
+                    const DecoderRow* rows) override {
+    for_each_decoder_row(out, rows, [&](int r) {
+      Vector row = read(positions, rows[r].position);
+      const float* token = &plain(table).weights[static_cast<size_t>(rows[r].token) * table.inputs];
+      for (int c = 0; c < out.columns; ++c) row[c] += token[c];
+      return row;
+    });
+  }
+
+  void fill_cache(const DecoderRow* rows, CacheSection section, Matrix k, Matrix v) override {
+    for (int r = 0; r < k.rows; ++r) {
+      store(rows[r / section.capacity], section, r % section.capacity, read(k, r), read(v, r));
+    }
+  }
+
+  void cross_attention(Matrix out, Matrix q, const DecoderRow* rows,
+                       CacheSection section) override {
+    for_each_decoder_row(out, rows, [&](int r) {
+      const auto [keys, values] = cached(rows[r], section, q.columns, section.capacity);
+      return attend(read(q, r), keys, values, kDecoderHead);
+    });
+  }
+
+  void causal_attention(Matrix out, Matrix q, Matrix k, Matrix v, const DecoderRow* rows,
+                        CacheSection section) override {
+    for_each_decoder_row(out, rows, [&](int r) {
+      store(rows[r], section, rows[r].position, read(k, r), read(v, r));
+      const auto [keys, values] = cached(rows[r], section, q.columns, rows[r].position + 1);
+      return attend(read(q, r), keys, values, kDecoderHead);
+    });
+  }
+
+  void choose_tokens(Hypothesis* hypotheses, DecoderRow* rows, Matrix logits,
+                     const TokenRules& rules) override {
+    for (int r = 0; r < logits.rows; ++r) {
+      if (rows[r].position == DecoderRow::kIdle) continue;
+      const float* row = logits.row<float>(r);
+      const AllowedTokens allowed = allowed_tokens(hypotheses[r], rules);
+      const auto tally = [&](int32_t first, int32_t end) {
+        Tally total;
+        for (int32_t id = first; id < end; ++id) {
+          if (!is_allowed(id, allowed, rules)) continue;
+          const float rank = token_rank(row[id], id, hypotheses[r]);
+          if (total.best_id < 0 || rank > total.best_rank) total = {total.peak, 0, rank, id};
+          total.peak = std::max(total.peak, row[id]);
+        }
+        double mass = 0;
+        for (int32_t id = first; id < end; ++id) {
+          if (is_allowed(id, allowed, rules)) mass += std::exp(double{row[id]} - total.peak);
+        }
+        total.mass = static_cast<float>(mass);
+        return total;
+      };
+      take_token(hypotheses[r], rows[r], row, tally(0, rules.first_time),
+                 tally(rules.first_time, rules.vocabulary), rules);
+    }
+  }
+
+ private:
+  static void store(const DecoderRow& row, CacheSection section, int position, const Vector& key,
+                    const Vector& value) {
+    const auto [keys, values] =
+        cached(row, section, static_cast<int>(key.size()), section.capacity);
+    write(keys, position, key);
+    write(values, position, value);
+  }
+
+  Traits traits_ = {.name = "reference", .operations_per_second = 1e9};
+};
+
+}  // namespace
+
+std::unique_ptr<Ops> open_reference() { return std::make_unique<ReferenceOps>(); }
+
+}  // namespace harken

@@ -1,0 +1,111 @@
+#include "weights/quantize.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+#include "base/aligned.h"
+
+namespace harken {
+namespace {
+
+// Magnitudes order as their bits do, with NaN on top; and this loop vectorises.
+float largest_magnitude(std::span<const float> row) {
+  int32_t peak = 0;
+  for (const float value : row) peak = std::max(peak, std::bit_cast<int32_t>(value) & 0x7FFFFFFF);
+  return std::bit_cast<float>(peak);
+}
+
+// Returns the sum of the rounded values.
+int32_t round_row(std::span<int8_t> rounded, std::span<const float> row, float factor) {
+  constexpr float kShifter = 0x1.8p23F;  // adding it leaves the nearest integer in the low bits
+  int32_t sum = 0;
+  for (size_t i = 0; i < row.size(); ++i) {
+    rounded[i] = static_cast<int8_t>(std::bit_cast<int32_t>(row[i] * factor + kShifter));
+    sum += rounded[i];
+  }
+  return sum;
+}
+
+// Keeps a dead channel from being blown up without bound.
+void raise_small_values(std::vector<float>& sizes) {
+  const float mean = std::reduce(sizes.begin(), sizes.end()) / static_cast<float>(sizes.size());
+  for (float& size : sizes) size = std::max({size, mean * 1e-4F, 1e-20F});
+}
+
+}  // namespace
+
+Int8Matrix quantize(const WeightRows& weights) {
+  Int8Matrix matrix{.outputs = weights.outputs, .inputs = weights.inputs};
+  const size_t rows = matrix.padded_outputs();
+  auto* values = static_cast<int8_t*>(
+      allocate_aligned(rows * (matrix.inputs + sizeof(float) + sizeof(int32_t))));
+  matrix.owner = std::shared_ptr<void>(values, free_aligned);
+  auto* scales = reinterpret_cast<float*>(values + rows * matrix.inputs);
+  auto* sums = reinterpret_cast<int32_t*>(scales + rows);
+
+  std::vector<float> row(matrix.inputs);
+  std::vector<int8_t> rounded(matrix.inputs);
+  for (int output = 0; output < rows; ++output) {
+    if (output < matrix.outputs) {
+      weights.read(output, row);
+    } else {
+      std::ranges::fill(row, 0.0F);
+    }
+    scales[output] = largest_magnitude(row) / 127;
+    if (std::isnormal(scales[output])) {
+      sums[output] = round_row(rounded, row, 1 / scales[output]);
+    } else {
+      sums[output] = 0;
+      std::ranges::fill(rounded, 0);
+    }
+    int8_t* panel = values + matrix.offset(output, 0);
+    for (size_t i = 0; i < rounded.size(); i += Int8Matrix::kGroup) {
+      std::memcpy(panel + i * Int8Matrix::kPanel, &rounded[i], Int8Matrix::kGroup);
+    }
+  }
+  matrix.values = values;
+  matrix.scales = scales;
+  matrix.sums = sums;
+  return matrix;
+}
+
+Int8Matrix quantize(std::span<const float> weights, int outputs) {
+  const auto read = [weights](int output, std::span<float> row) {
+    std::ranges::copy(weights.subspan(output * row.size(), row.size()), row.begin());
+  };
+  return quantize({outputs, static_cast<int>(weights.size() / outputs), read});
+}
+
+WeightRows balance(std::span<float> gain, std::span<float> bias, const WeightRows& weights) {
+  constexpr int kSampledRows = 256;
+  std::vector<float> column_sizes(weights.inputs);
+  std::vector<float> row(weights.inputs);
+  for (int output = 0; output < weights.outputs; output += 1 + weights.outputs / kSampledRows) {
+    weights.read(output, row);
+    // Each row has a scale of its own, so only its proportions count.
+    const float peak = largest_magnitude(row);
+    if (!std::isnormal(peak)) continue;
+    for (size_t i = 0; i < row.size(); ++i) column_sizes[i] += (row[i] / peak) * (row[i] / peak);
+  }
+  std::vector<float> input_sizes(weights.inputs);
+  for (size_t i = 0; i < row.size(); ++i) input_sizes[i] = gain[i] * gain[i] + bias[i] * bias[i];
+  raise_small_values(column_sizes);
+  raise_small_values(input_sizes);
+
+  std::vector<float> factors(weights.inputs);
+  for (size_t i = 0; i < factors.size(); ++i) {
+    factors[i] = std::sqrt(std::sqrt(input_sizes[i] / column_sizes[i]));  // the sizes are squares
+    gain[i] /= factors[i];
+    bias[i] /= factors[i];
+  }
+  const auto read = [weights, factors](int output, std::span<float> out) {
+    weights.read(output, out);
+    for (size_t i = 0; i < out.size(); ++i) out[i] *= factors[i];
+  };
+  return {weights.outputs, weights.inputs, read};
+}
+
+}  // namespace harken
