@@ -1,0 +1,129 @@
+// The operations that mix the rows of a sequence.
+#include <vector>
+
+#include "base/error.h"
+#include "ops/backends.h"
+
+namespace harken {
+namespace {
+
+struct AttentionCase {
+  int heads;
+  int head_width;
+  std::vector<int> lengths;
+  float key_deviation = 1;
+  float value_deviation = 1;
+
+  int width() const { return heads * head_width; }
+  std::string name() const {
+    return concat(heads, " heads of ", head_width, ", lengths ", testing::PrintToString(lengths),
+                  ", deviations ", key_deviation, " and ", value_deviation);
+  }
+
+  Table qkv(Rig& rig, const Packing& packing) const {
+    Table table = rig.random(packing.rows, 3 * width());
+    for (int row = 0; row < table.rows; ++row) {
+      for (int i = 0; i < width(); ++i) {
+        table.at(row, width() + i) *= key_deviation;
+        table.at(row, 2 * width() + i) *= value_deviation;
+      }
+    }
+    return packing.with_nan_gaps(table);
+  }
+};
+
+TEST_P(OpsTest, Attention) {
+  const AttentionCase cases[] = {{4, 128, {1}},
+                                 {4, 128, {54}},
+                                 {4, 128, {17, 0, 1, 65, 129, 2, 0, 64}},
+                                 {1, 128, {504, 33}},
+                                 {6, 64, {31, 0, 130, 1}},
+                                 {1, 64, {1500}},
+                                 {20, 64, {9}},
+                                 {2, 128, {97, 5}, 1, 1e6F},
+                                 {2, 64, {200}, 3, 1e-6F},
+                                 {2, 64, std::vector<int>(70, 37)}};
+  for (const AttentionCase& test : cases) {
+    compare(test.name(), [&](Rig& rig) {
+      const Packing packing(test.lengths);
+      const auto [q, k, v] = split_columns<3>(rig.operands(test.qkv(rig, packing)));
+      const Matrix out = rig.output(packing.rows, test.width(), rig.operand);
+      Batch batch = rig.batch(packing);
+      if (batch.count > 2) batch.longest += 40;  // only a bound
+      rig.ops.attention(out, q, k, v, test.heads, batch);
+      rig.record("out", out, kHalf);
+    });
+  }
+}
+
+TEST_P(OpsTest, AttentionTakesScoresThatWouldOverflowExp) {
+  compare("", [](Rig& rig) {
+    const Packing packing({150});
+    // Each query scores about 500 on its own key, and far less on the others.
+    const Matrix q = rig.operands(packing.with_nan_gaps(rig.random(packing.rows, 128, 8)));
+    const Matrix v = rig.operands(packing.with_nan_gaps(rig.random(packing.rows, 128)));
+    const Matrix out = rig.output(packing.rows, 128, rig.operand);
+    rig.ops.attention(out, q, q, v, 2, rig.batch(packing));
+    rig.record("out", out, kHalf);
+  });
+}
+
+TEST_P(OpsTest, AttentionKeepsNanWithinItsSequence) {
+  compare("", [](Rig& rig) {
+    const AttentionCase test = {2, 64, {20, 70, 30, 10}};
+    const Packing packing(test.lengths);
+    Table qkv = test.qkv(rig, packing);
+    qkv.at(packing.spans[0].start + 3, 5) = kNan;                       // a query
+    qkv.at(packing.spans[1].start + 69, test.width() + 5) = kNan;       // a key
+    std::ranges::fill(qkv.row(packing.spans[2].start).last(64), kNan);  // a head's value
+    const auto [q, k, v] = split_columns<3>(rig.operands(qkv));
+    const Matrix out = rig.output(packing.rows, test.width(), rig.operand);
+    rig.ops.attention(out, q, k, v, test.heads, rig.batch(packing));
+    rig.record("out", out, kHalf);
+  });
+}
+
+TEST_P(OpsTest, Fsmn) {
+  struct Case {
+    int width, left, channels;
+  };
+  for (const Case test : {Case{11, 5, 512}, {20, 19, 128}, {32, 0, 128}, {1, 0, 256}}) {
+    compare(concat(test.width, " taps"), [&](Rig& rig) {
+      const Packing packing({1, 4, 0, 33, 300, 11});
+      const Batch batch = rig.batch(packing);
+      const Memory memory = rig.memory(test.width, test.left, test.channels);
+      const Table v = packing.with_nan_gaps(rig.random(packing.rows, test.channels, 1e5F));
+      for (const Matrix in : {rig.matrix(v), rig.operands(v)}) {
+        const Matrix out = rig.output(packing.rows, test.channels);
+        rig.ops.fsmn(out, in, memory, batch, false);
+        rig.record("stored", out, kSingle);
+        const Matrix sum = rig.matrix(rig.random(packing.rows, test.channels, 1e5F));
+        rig.ops.fsmn(sum, in, memory, batch, true);
+        rig.record("added", sum, kSingle);
+      }
+    });
+  }
+}
+
+TEST_P(OpsTest, AttentionAndFsmn) {
+  const AttentionCase cases[] = {{4, 128, {171}, 1, 1e5F}, {4, 128, {5, 0, 66, 1, 130}}};
+  for (const AttentionCase& test : cases) {
+    compare(test.name(), [&](Rig& rig) {
+      const Packing packing(test.lengths);
+      const auto [q, k, v] = split_columns<3>(rig.operands(test.qkv(rig, packing)));
+      const Memory memory = rig.memory(11, 5, test.width());
+      for (const bool accumulate : {false, true}) {
+        const Matrix context = rig.output(packing.rows, test.width(), rig.operand);
+        const Matrix x = accumulate ? rig.matrix(rig.random(packing.rows, test.width()))
+                                    : rig.output(packing.rows, test.width());
+        rig.ops.attention_and_fsmn(context, x, q, k, v, test.heads, memory, rig.batch(packing),
+                                   accumulate);
+        rig.record("context", context, kHalf);
+        rig.record(accumulate ? "x added" : "x stored", x, kSingle);
+      }
+    });
+  }
+}
+
+}  // namespace
+}  // namespace harken

@@ -1,0 +1,104 @@
+#include "ops/backends.h"
+
+#include <algorithm>
+#include <map>
+#include <ostream>
+#include <vector>
+
+#include "backends/cpu/cpu_backend.h"
+#include "backends/cuda/cuda_backend.h"
+#include "backends/reference/reference_backend.h"
+#include "base/error.h"
+#include "base/files.h"
+
+namespace harken {
+namespace {
+
+std::vector<Backend> all_backends() {
+  std::vector<std::string> instruction_sets;
+#ifdef HAVE_CPU
+  instruction_sets = cpu_instruction_sets();
+#endif
+  instruction_sets.emplace_back();
+  std::vector<Backend> backends;
+  for (const std::string& instruction_set : instruction_sets) {
+    backends.push_back({instruction_set, Precision::kFast});
+    backends.push_back({instruction_set, Precision::kExact});
+  }
+  return backends;
+}
+
+struct Opened {
+  std::unique_ptr<Ops> ops;
+  std::string refusal;
+};
+
+// Closes the back ends before exit handlers shut the GPU's driver down.
+class OpenBackends : public testing::Environment {
+ public:
+  const Opened& get(const Backend& backend) {
+    const auto [entry, is_new] = opened_.try_emplace(backend.name());
+    try {
+      if (is_new) entry->second.ops = backend.open(2);
+    } catch (const Error& error) {
+      entry->second.refusal = error.what();
+    }
+    return entry->second;
+  }
+  void TearDown() override { opened_.clear(); }
+
+ private:
+  std::map<std::string, Opened> opened_;
+};
+
+OpenBackends* const open_backends =
+    static_cast<OpenBackends*>(testing::AddGlobalTestEnvironment(new OpenBackends));
+
+}  // namespace
+
+std::string Backend::name() const {
+  std::string text = is_cuda() ? "cuda" : "cpu_" + instruction_set;
+  std::replace(text.begin(), text.end(), '-', '_');
+  return text + (precision == Precision::kFast ? "_fast" : "_exact");
+}
+
+std::unique_ptr<Ops> Backend::open([[maybe_unused]] int threads) const {
+#ifdef HAVE_CUDA
+  if (is_cuda()) return open_cuda({.precision = precision});
+#endif
+#ifdef HAVE_CPU
+  if (!is_cuda()) return open_cpu({precision, threads, instruction_set});
+#endif
+  fail(ErrorCode::kDevice, "not built");
+}
+
+void PrintTo(const Backend& backend, std::ostream* out) { *out << backend.name(); }
+
+void OpsTest::SetUp() {
+  const Opened& opened = open_backends->get(GetParam());
+  ops_ = opened.ops.get();
+  if (ops_ != nullptr) return;
+  if (GetParam().is_cuda() && !environment_variable("HARKEN_TEST_REQUIRE_CUDA")) {
+    GTEST_SKIP() << "no usable GPU: " << opened.refusal;
+  }
+  FAIL() << opened.refusal;
+}
+
+void OpsTest::compare(const std::string& label, const std::function<void(Rig&)>& scenario) {
+  SCOPED_TRACE(label);
+  const auto run = [&](Ops& ops) {
+    Rig rig(ops);
+    scenario(rig);
+    return rig.records();
+  };
+  static std::map<std::string, std::vector<Record>> references;
+  const std::string test = testing::UnitTest::GetInstance()->current_test_info()->name();
+  const auto [entry, is_new] = references.try_emplace(test.substr(0, test.find('/')) + label);
+  if (is_new) entry->second = run(*open_reference());
+  expect_close(run(ops()), entry->second, GetParam().precision);
+}
+
+INSTANTIATE_TEST_SUITE_P(, OpsTest, testing::ValuesIn(all_backends()),
+                         [](const auto& test) { return test.param.name(); });
+
+}  // namespace harken
