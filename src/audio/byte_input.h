@@ -1,0 +1,65 @@
+// The bytes of a file, a buffer or a pipe, as FFmpeg reads them.
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "audio/audio_source.h"
+#include "audio/ffmpeg.h"
+
+namespace harken {
+
+struct ByteSource {
+  std::string name;  // for messages
+  ByteReader read;
+  std::function<bool(int64_t offset)> seek;  // empty for a pipe
+  int64_t size = 0;                          // 0 for a pipe
+};
+
+ByteSource bytes_of_file(const Path& path);
+ByteSource bytes_of_memory(std::span<const std::byte> bytes, const std::string& name);
+// A format that cannot be read in order is first copied to a temporary file.
+ByteSource bytes_of_pipe(ByteReader reader, const std::string& name);
+
+// Throws kBadAudio.
+template <class... Parts>
+[[noreturn]] void fail_to_read(const std::string& name, const Parts&... cause) {
+  fail(ErrorCode::kBadAudio, "cannot read \"", name, "\": ", cause...);
+}
+
+class ByteInput {
+ public:
+  explicit ByteInput(ByteSource source);
+  ByteInput(const ByteInput&) = delete;
+  ByteInput& operator=(const ByteInput&) = delete;
+
+  AVIOContext* io() const { return io_.get(); }
+  const std::string& name() const { return source_.name; }
+  bool is_pipe() const { return !source_.seek; }
+  // Of a pipe, what has come so far.
+  int64_t size() const { return is_pipe() ? position_ : source_.size; }
+
+  // The first and the latest bytes that FFmpeg has read: 64 KiB of each, where there are so many.
+  std::string_view head() const { return head_; }
+  std::string_view tail() const { return tail_; }
+
+  // An exception must not cross FFmpeg's C frames, so one from the source waits for this call.
+  void rethrow() const;
+
+ private:
+  static int read_callback(void* opaque, uint8_t* buffer, int capacity) noexcept;
+  static int64_t seek_callback(void* opaque, int64_t offset, int whence) noexcept;
+  void remember(std::string_view bytes);
+
+  ByteSource source_;
+  FfmpegPtr<AVIOContext> io_;
+  int64_t position_ = 0;
+  std::string head_;
+  std::string tail_;
+  std::exception_ptr failure_;
+};
+
+}  // namespace harken

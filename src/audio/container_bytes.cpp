@@ -1,0 +1,83 @@
+#include "audio/container_bytes.h"
+
+#include <algorithm>
+#include <array>
+
+namespace harken {
+namespace {
+
+uint64_t big_endian(std::string_view bytes) {
+  uint64_t value = 0;
+  for (const char byte : bytes) value = value << 8 | static_cast<uint8_t>(byte);
+  return value;
+}
+
+uint64_t little_endian(std::string_view bytes) {
+  uint64_t value = 0;
+  for (size_t i = bytes.size(); i-- > 0;) value = value << 8 | static_cast<uint8_t>(bytes[i]);
+  return value;
+}
+
+// An MP4 file is a row of boxes, each opening with its size and its type. "moov" is the index.
+constexpr size_t kBoxHeaderBytes = 8;
+
+bool is_mp4(std::string_view head) {
+  constexpr std::array kFirstBoxes = {"ftyp", "mdat", "wide", "free", "skip"};
+  return head.size() >= kBoxHeaderBytes && std::ranges::count(kFirstBoxes, head.substr(4, 4)) > 0;
+}
+
+bool mp4_index_comes_first(std::string_view head) {
+  while (head.size() >= kBoxHeaderBytes && head.substr(4, 4) != "mdat") {
+    if (head.substr(4, 4) == "moov") return true;
+    const uint64_t size = big_endian(head.substr(0, 4));
+    if (size < kBoxHeaderBytes || size > head.size()) break;
+    head.remove_prefix(size);
+  }
+  return false;
+}
+
+// Writers leave 0, or about the largest signed or unsigned size.
+bool is_placeholder(uint64_t size) {
+  const auto is_near = [size](uint64_t limit) {
+    return size >= limit - 0x10000 && size <= limit + 0x10000;
+  };
+  return size == 0 || is_near(1ULL << 31) || is_near(1ULL << 32) || size >= 1ULL << 62;
+}
+
+}  // namespace
+
+bool needs_seeking(std::string_view head) {
+  return head.starts_with("caff") || (is_mp4(head) && !mp4_index_comes_first(head));
+}
+
+WavExtent read_wav_extent(std::string_view head, int64_t data_start) {
+  constexpr int64_t kShortestHeader = 36;
+  const bool is_rf64 = head.starts_with("RF64") || head.starts_with("BW64");
+  if (!is_rf64 && !head.starts_with("RIFF")) return {.chunks_follow = true};
+  if (data_start < kShortestHeader || data_start > std::ssize(head)) return {.chunks_follow = true};
+
+  // RF64 keeps both sizes in its first chunk.
+  const uint64_t riff_size = little_endian(is_rf64 ? head.substr(20, 8) : head.substr(4, 4));
+  const uint64_t size =
+      little_endian(is_rf64 ? head.substr(28, 8) : head.substr(data_start - 4, 4));
+  if (is_placeholder(size)) return {};
+  const int64_t data_end = data_start + static_cast<int64_t>(size);
+  // The RIFF size leaves out the file's first 8 bytes, and a chunk's header takes as many.
+  return {.data_end = data_end, .chunks_follow = riff_size >= static_cast<uint64_t>(data_end)};
+}
+
+bool ends_inside_ogg_page(std::string_view tail) {
+  constexpr size_t kHeaderBytes = 27;  // the last of them counts the segments, whose sizes follow
+  const size_t start = tail.rfind("OggS");
+  if (start == std::string_view::npos) return false;
+  const std::string_view page = tail.substr(start);
+  if (page.size() < kHeaderBytes) return true;
+  const size_t segments = static_cast<uint8_t>(page[kHeaderBytes - 1]);
+  size_t size = kHeaderBytes + segments;
+  for (const char segment : page.substr(kHeaderBytes, segments)) {
+    size += static_cast<uint8_t>(segment);
+  }
+  return page.size() < size;
+}
+
+}  // namespace harken

@@ -1,0 +1,25 @@
+// The few facts about a container that FFmpeg does not tell, read from its first or last bytes.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace harken {
+
+// Whether the index may follow the sound, as in CAF and most MP4 files.
+bool needs_seeking(std::string_view head);
+
+struct WavExtent {
+  // Where the header says that the sound ends. A program that writes to a pipe cannot know, and
+  // leaves a placeholder.
+  std::optional<int64_t> data_end;
+  bool chunks_follow = false;
+};
+
+// `data_start` is the offset of the first sample.
+WavExtent read_wav_extent(std::string_view head, int64_t data_start);
+
+bool ends_inside_ogg_page(std::string_view tail);
+
+}  // namespace harken

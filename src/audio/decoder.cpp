@@ -1,0 +1,92 @@
+#include "audio/decoder.h"
+
+#include <utility>
+
+#include "audio/mono_converter.h"
+
+namespace harken {
+
+Decoder::Decoder(ByteSource source, const Observer& observer)
+    : demuxer_(std::move(source)), observer_(observer) {
+  const AVPacket* first = demuxer_.next_packet();
+  open_codec();
+  send(first);
+}
+
+void Decoder::open_codec() {
+  const AVCodecParameters& parameters = *demuxer_.track().codecpar;
+  const int channels = parameters.ch_layout.nb_channels;
+  if (parameters.sample_rate != 0 && channels != 0) {
+    check_sound_limits(demuxer_.name(), parameters.sample_rate, channels);
+  }
+  const AVCodec* kind = avcodec_find_decoder(parameters.codec_id);
+  if (kind == nullptr) {
+    fail_to_read(
+        demuxer_.name(), "its sound is in a codec that Harken cannot decode (",
+        parameters.codec_id == AV_CODEC_ID_NONE ? "unknown" : avcodec_get_name(parameters.codec_id),
+        "). Convert it to WAV or FLAC.");
+  }
+  codec_ = own(avcodec_alloc_context3(kind));
+  check_ffmpeg(avcodec_parameters_to_context(codec_.get(), &parameters));
+  codec_->pkt_timebase = demuxer_.track().time_base;
+  const int status = avcodec_open2(codec_.get(), kind, nullptr);
+  if (status < 0) {
+    fail_to_read(demuxer_.name(), "the settings of its ", kind->name, " sound are damaged or ",
+                 "unsupported (", ffmpeg_error_text(status), "). Export it again, as WAV or FLAC.");
+  }
+}
+
+void Decoder::send(const AVPacket* packet) {
+  draining_ = packet == nullptr;
+  if (avcodec_send_packet(codec_.get(), packet) < 0 || demuxer_.saw_damage()) note_damage();
+}
+
+const AVFrame* Decoder::next_frame() {
+  for (;;) {
+    const int status = avcodec_receive_frame(codec_.get(), frame_.get());
+    if (status >= 0) {
+      if (frame_->decode_error_flags != 0) note_damage();
+      decoded_seconds_ += static_cast<double>(frame_->nb_samples) / frame_->sample_rate;
+      return frame_.get();
+    }
+    if (draining_ || status == AVERROR_EOF) break;
+    if (status == AVERROR(EAGAIN)) {
+      send(demuxer_.next_packet());
+    } else {
+      note_damage();
+    }
+  }
+  report_damage();
+  return nullptr;
+}
+
+double Decoder::expected_seconds() const { return demuxer_.expected_seconds(codec_->bit_rate); }
+
+void Decoder::note_damage() {
+  if (!first_damage_seconds_) first_damage_seconds_ = decoded_seconds_;
+}
+
+void Decoder::report_damage() const {
+  // A cut usually breaks the last packet, and in a format with no length that is its only sign.
+  constexpr double kLastPacketsSeconds = 0.25;
+  const bool damaged_inside =
+      first_damage_seconds_ && *first_damage_seconds_ < decoded_seconds_ - kLastPacketsSeconds;
+  const bool cut_off = demuxer_.is_cut_off() || (first_damage_seconds_ && !damaged_inside);
+  if (!cut_off && !damaged_inside) return;
+
+  const std::string& name = demuxer_.name();
+  if (decoded_seconds_ == 0) {
+    fail_to_read(name, "it is cut off or damaged, and none of its sound can be decoded. ",
+                 "Copy or export the recording again.");
+  }
+  if (damaged_inside) {
+    observer_.log(LogLevel::kWarning, '"', name, "\" is damaged, first at ",
+                  seconds_text(*first_damage_seconds_), cut_off ? ", and may be cut off" : "",
+                  "; using the ", seconds_text(decoded_seconds_), " that can be decoded");
+  } else {
+    observer_.log(LogLevel::kWarning, '"', name, "\" is cut off at ",
+                  seconds_text(decoded_seconds_), "; using the sound up to there");
+  }
+}
+
+}  // namespace harken

@@ -1,0 +1,159 @@
+// avformat_find_stream_info() is never called: it decodes video and reads megabytes, to learn what
+// the first frame of sound tells anyway.
+#include "audio/demuxer.h"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "audio/container_bytes.h"
+
+namespace harken {
+namespace {
+
+// FLV and MPEG streams announce a track only with its first packet.
+constexpr int64_t kTrackSearchBytes = 32 << 20;
+// A demuxer may find its way again after an error, or repeat the error for ever.
+constexpr int kMaxErrorsInARow = 100;
+
+// 0 for a stream that is not sound.
+int preference(const AVStream* stream) {
+  if (stream->codecpar->codec_type != AVMEDIA_TYPE_AUDIO) return 0;
+  if (avcodec_find_decoder(stream->codecpar->codec_id) == nullptr) return 1;
+  return (stream->disposition & AV_DISPOSITION_DEFAULT) != 0 ? 3 : 2;
+}
+
+AVStream* best_sound_track(const AVFormatContext& format) {
+  const std::span streams(format.streams, format.nb_streams);
+  const auto best = std::ranges::max_element(streams, {}, preference);
+  return best != streams.end() && preference(*best) > 0 ? *best : nullptr;
+}
+
+double to_seconds(int64_t ticks, AVRational time_base) {
+  return static_cast<double>(ticks) * av_q2d(time_base);
+}
+
+}  // namespace
+
+Demuxer::Demuxer(ByteSource source) : input_(std::move(source)) {
+  open_container();
+  if (format_is("wav")) check_wav_length();
+  choose_track();
+}
+
+void Demuxer::open_container() {
+  // FFmpeg gets no file name, so only the content counts.
+  const AVInputFormat* kind = nullptr;
+  av_probe_input_buffer2(input_.io(), &kind, "", nullptr, 0, 0);
+  input_.rethrow();
+  if (input_.head().empty()) fail_to_read(name(), "it is empty. Check how it was made or copied.");
+  if (kind == nullptr) {
+    fail_to_read(name(), "it is not audio or video in a format that Harken knows. ",
+                 "If it is a recording, convert it to WAV or FLAC.");
+  }
+
+  format_ = own(avformat_alloc_context());
+  format_->pb = input_.io();
+  // Playlists and scripts name other files and URLs. With no protocol they can open none.
+  check_ffmpeg(av_opt_set(format_.get(), "protocol_whitelist", "none", 0));
+  AVFormatContext* format = format_.release();  // a failed call frees it
+  const int status = avformat_open_input(&format, "", kind, nullptr);
+  format_.reset(format);
+  input_.rethrow();
+  if (status < 0) {
+    fail_to_read(name(), "it looks like the format \"", kind->name, "\", but its header or index ",
+                 "is damaged, missing or refers to other files (", ffmpeg_error_text(status),
+                 "). Copy or export the recording again.");
+  }
+}
+
+void Demuxer::check_wav_length() {
+  const WavExtent extent = read_wav_extent(input_.head(), avio_tell(input_.io()));
+  wav_data_end_ = extent.data_end;
+  // A pipe's writer cannot go back to correct the length, so it may be too small as well.
+  if (!extent.chunks_follow && (input_.is_pipe() || !extent.data_end)) {
+    av_opt_set_int(format_.get(), "ignore_length", 1, AV_OPT_SEARCH_CHILDREN);
+  }
+  if (!extent.chunks_follow && !extent.data_end) format_->streams[0]->duration = AV_NOPTS_VALUE;
+}
+
+void Demuxer::choose_track() {
+  track_ = best_sound_track(*format_);
+  while (track_ == nullptr && avio_tell(input_.io()) < kTrackSearchBytes && read_any_packet()) {
+    track_ = best_sound_track(*format_);
+    packet_is_waiting_ = true;
+  }
+  if (track_ == nullptr) fail_to_read(name(), "it has no sound track. Choose a file with sound.");
+
+  // Where a length covers all streams, only all their packets can show that it was reached.
+  if (claimed_seconds() > 0 && !format_is("mp4")) return;
+  for (AVStream* stream : std::span(format_->streams, format_->nb_streams)) {
+    if (stream != track_) stream->discard = AVDISCARD_ALL;
+  }
+}
+
+bool Demuxer::read_any_packet() {
+  for (int errors = 0; errors < kMaxErrorsInARow; ++errors) {
+    av_packet_unref(packet_.get());
+    const int status = av_read_frame(format_.get(), packet_.get());
+    input_.rethrow();
+    if (status == AVERROR_EOF) return false;
+    if (status >= 0) {
+      follow_clock();
+      return true;
+    }
+    if (status != AVERROR(EAGAIN)) saw_damage_ = true;
+  }
+  return false;
+}
+
+void Demuxer::follow_clock() {
+  const int64_t ticks = packet_->pts != AV_NOPTS_VALUE ? packet_->pts : packet_->dts;
+  if (ticks == AV_NOPTS_VALUE) return;
+  const AVRational time_base = format_->streams[packet_->stream_index]->time_base;
+  const double start = to_seconds(ticks, time_base);
+  const double end = start + to_seconds(packet_->duration, time_base);
+
+  // These drop what fails its checksum without a word, and have no gaps otherwise.
+  constexpr double kGapSeconds = 0.08;
+  if (reached_seconds_ && start > *reached_seconds_ + kGapSeconds && format_is("ogg,flac")) {
+    saw_damage_ = true;
+  }
+  reached_seconds_ = std::max(end, reached_seconds_.value_or(end));
+}
+
+const AVPacket* Demuxer::next_packet() {
+  while (std::exchange(packet_is_waiting_, false) || read_any_packet()) {
+    // An empty packet would tell the decoder that the sound has ended.
+    if (packet_->stream_index != track_->index || packet_->size == 0) continue;
+    // In WAV the flag marks only a short last packet, which is normal if the length is unknown.
+    if ((packet_->flags & AV_PKT_FLAG_CORRUPT) != 0 && !format_is("wav,w64")) saw_damage_ = true;
+    return packet_.get();
+  }
+  return nullptr;
+}
+
+bool Demuxer::format_is(const char* names) const {
+  return av_match_list(format_->iformat->name, names, ',') > 0;
+}
+
+double Demuxer::claimed_seconds() const {
+  if (track_->duration > 0) return to_seconds(track_->duration, track_->time_base);
+  return format_->duration > 0 ? to_seconds(format_->duration, {1, AV_TIME_BASE}) : 0;
+}
+
+double Demuxer::expected_seconds(int64_t bit_rate) const {
+  const double claimed = claimed_seconds();
+  if (claimed > 0 || bit_rate <= 0 || input_.is_pipe() || format_->nb_streams > 1) return claimed;
+  return 8 * static_cast<double>(input_.size()) / static_cast<double>(bit_rate);
+}
+
+bool Demuxer::is_cut_off() const {
+  if (format_is("wav")) return input_.size() < wav_data_end_.value_or(0);
+  if (format_is("ogg")) return ends_inside_ogg_page(input_.tail());
+  // Lengths are rounded, and a video's last picture may stay up for long.
+  const double slack_seconds = format_->nb_streams == 1 || format_is("mp4") ? 0.25 : 2;
+  return reached_seconds_.value_or(0) + slack_seconds < claimed_seconds();
+}
+
+}  // namespace harken

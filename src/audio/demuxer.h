@@ -1,0 +1,52 @@
+// Finds the sound track in any container, and hands out its packets.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "audio/byte_input.h"
+#include "audio/ffmpeg.h"
+
+namespace harken {
+
+class Demuxer {
+ public:
+  // Throws kBadAudio if the format is unknown or there is no sound track.
+  explicit Demuxer(ByteSource source);
+
+  const std::string& name() const { return input_.name(); }
+  // In some containers its parameters are known only after the first packet.
+  const AVStream& track() const { return *track_; }
+
+  // Valid until the next call. Null at the end.
+  const AVPacket* next_packet();
+
+  // The length that the header gives, or else the one that `bit_rate` implies; 0 if unknown.
+  double expected_seconds(int64_t bit_rate) const;
+
+  // Whether some of the packets so far were broken or missing.
+  bool saw_damage() const { return saw_damage_; }
+  // Whether the input ended early. It has meaning only after the last packet.
+  bool is_cut_off() const;
+
+ private:
+  void open_container();
+  void check_wav_length();
+  void choose_track();
+  bool read_any_packet();
+  void follow_clock();
+  bool format_is(const char* names) const;  // any of a comma-separated list
+  double claimed_seconds() const;
+
+  ByteInput input_;
+  FfmpegPtr<AVFormatContext> format_;
+  FfmpegPtr<AVPacket> packet_ = own(av_packet_alloc());
+  AVStream* track_ = nullptr;
+  bool packet_is_waiting_ = false;
+  bool saw_damage_ = false;
+  std::optional<int64_t> wav_data_end_;
+  std::optional<double> reached_seconds_;  // the latest end of a packet of any stream
+};
+
+}  // namespace harken
