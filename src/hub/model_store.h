@@ -16,7 +16,7 @@ struct ModelListing {
   std::string name;
   std::string description;
   std::string licence;
-  uint64_t bytes = 0;        // on disk if installed, else to download
+  uint64_t bytes = 0;        // on disk if installed, else to download (0 if only the hub knows)
   std::optional<Path> path;  // if installed
 };
 
@@ -38,7 +38,9 @@ class ModelStore {
   std::optional<Path> find(std::string_view name) const;
 
   // The same, after downloading what is missing. Throws kHubRefused, kNetwork, kFile, kCancelled,
-  // or kInvalidArgument for what is no model name.
+  // kBadModel for a repository that holds no usable Whisper, or kInvalidArgument for what is no
+  // model name. Progress counts the whole model, under its name; it is 0 of 0 until the download
+  // has been announced.
   Path fetch(std::string_view name, Need need, const Observer& observer) const;
 
   // The catalogue, then whatever else is installed.
