@@ -1,4 +1,4 @@
-// Sound as the models want it: 16 kHz mono floats in [-1, 1], pulled a chunk at a time.
+// Sound as the models want it: 16 kHz mono floats, full scale at 1, pulled a chunk at a time.
 #pragma once
 
 #include <cstddef>
@@ -19,7 +19,8 @@ class AudioSource {
   virtual ~AudioSource() = default;
 
   // Fills `samples` and returns their count, which falls short only at the end of the sound.
-  // The samples do not depend on the sizes that are asked for.
+  // The samples do not depend on the sizes that are asked for, and are finite: a NaN or an
+  // infinity throws kBadAudio.
   virtual size_t read(std::span<float> samples) = 0;
 
   // The length that the container claims, for progress alone; 0 if unknown.
@@ -38,7 +39,7 @@ std::unique_ptr<AudioSource> open_audio_bytes(std::span<const std::byte> bytes,
 std::unique_ptr<AudioSource> open_audio_stream(ByteReader reader, const std::string& name,
                                                const Observer& observer);
 
-// Interleaved samples at any rate.
+// Interleaved samples at any rate. They must outlive the source. Throws kBadAudio.
 std::unique_ptr<AudioSource> open_audio_samples(std::span<const float> samples, int sample_rate,
                                                 int channels);
 

@@ -142,9 +142,10 @@ ByteSource bytes_of_pipe(ByteReader reader, const std::string& name) {
 ByteInput::ByteInput(ByteSource source)
     : source_(std::move(source)),
       io_(own(avio_alloc_context(static_cast<uint8_t*>(av_malloc(kBufferBytes)), kBufferBytes, 0,
-                                 this, read_callback, nullptr,
-                                 source_.seek ? seek_callback : nullptr))) {
+                                 this, read_callback, nullptr, seek_callback))) {
   if (io_->buffer == nullptr) check_ffmpeg(AVERROR(ENOMEM));
+  // A pipe still answers for its size, with 0: on an error, demuxers distrust the header's length.
+  if (is_pipe()) io_->seekable = 0;
 }
 
 void ByteInput::rethrow() const {
@@ -168,6 +169,7 @@ int ByteInput::read_callback(void* opaque, uint8_t* buffer, int capacity) noexce
 int64_t ByteInput::seek_callback(void* opaque, int64_t offset, int whence) noexcept {
   auto& self = *static_cast<ByteInput*>(opaque);
   if (whence == AVSEEK_SIZE) return self.source_.size;
+  if (self.is_pipe()) return AVERROR(ESPIPE);
   // avio_seek() makes every offset absolute.
   if (whence != SEEK_SET || offset < 0 || !self.source_.seek(offset)) return AVERROR(EINVAL);
   self.tail_.clear();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 namespace harken {
 namespace {
@@ -44,10 +45,44 @@ bool is_placeholder(uint64_t size) {
   return size == 0 || is_near(1ULL << 31) || is_near(1ULL << 32) || size >= 1ULL << 62;
 }
 
+// The size of the segment that holds all else, a number whose leading zeros give its own length.
+uint64_t matroska_size(std::string_view head) {
+  const size_t start = head.find("\x18\x53\x80\x67");
+  if (start == std::string_view::npos || start + 12 > head.size()) return 0;
+  const int length = std::countl_zero(static_cast<uint8_t>(head[start + 4] | 1)) + 1;
+  const uint64_t unknown = (1ULL << 7 * length) - 1;
+  const uint64_t size = big_endian(head.substr(start + 4, length)) & unknown;
+  return size == unknown ? 0 : start + 4 + length + size;
+}
+
+// Of the whole file; 0 if the header does not say.
+uint64_t claimed_size(std::string_view head) {
+  if (head.size() < 24) return 0;
+  if (head.starts_with("\x1A\x45\xDF\xA3")) return matroska_size(head);
+  if (head.starts_with("riff")) return little_endian(head.substr(16, 8));  // Wave64
+  return head.substr(8, 4) == "AVI " ? little_endian(head.substr(4, 4)) : 0;
+}
+
+bool ends_inside_ogg_page(std::string_view tail) {
+  constexpr size_t kHeaderBytes = 27;  // the last of them counts the segments, whose sizes follow
+  const size_t start = tail.rfind("OggS");
+  if (start == std::string_view::npos) return false;
+  const std::string_view page = tail.substr(start);
+  if (page.size() < kHeaderBytes) return true;
+  const size_t segments = static_cast<uint8_t>(page[kHeaderBytes - 1]);
+  size_t size = kHeaderBytes + segments;
+  for (const char segment : page.substr(kHeaderBytes, segments)) {
+    size += static_cast<uint8_t>(segment);
+  }
+  return page.size() < size;
+}
+
 }  // namespace
 
 bool needs_seeking(std::string_view head) {
-  return head.starts_with("caff") || (is_mp4(head) && !mp4_index_comes_first(head));
+  constexpr std::array kMagics = {"caff", "wvpk", "MAC ", "TTA1"};
+  return std::ranges::count(kMagics, head.substr(0, 4)) > 0 ||
+         (is_mp4(head) && !mp4_index_comes_first(head));
 }
 
 WavExtent read_wav_extent(std::string_view head, int64_t data_start) {
@@ -66,18 +101,14 @@ WavExtent read_wav_extent(std::string_view head, int64_t data_start) {
   return {.data_end = data_end, .chunks_follow = riff_size >= static_cast<uint64_t>(data_end)};
 }
 
-bool ends_inside_ogg_page(std::string_view tail) {
-  constexpr size_t kHeaderBytes = 27;  // the last of them counts the segments, whose sizes follow
-  const size_t start = tail.rfind("OggS");
-  if (start == std::string_view::npos) return false;
-  const std::string_view page = tail.substr(start);
-  if (page.size() < kHeaderBytes) return true;
-  const size_t segments = static_cast<uint8_t>(page[kHeaderBytes - 1]);
-  size_t size = kHeaderBytes + segments;
-  for (const char segment : page.substr(kHeaderBytes, segments)) {
-    size += static_cast<uint8_t>(segment);
+bool ends_early(std::string_view head, std::string_view tail, int64_t size) {
+  if (head.starts_with("OggS")) return ends_inside_ogg_page(tail);
+  constexpr size_t kTransportPacketBytes = 188;  // each starts with 'G'
+  if (head.size() > kTransportPacketBytes && head[0] == 'G' && head[kTransportPacketBytes] == 'G') {
+    return size % kTransportPacketBytes != 0;
   }
-  return page.size() < size;
+  const uint64_t claimed = claimed_size(head);
+  return !is_placeholder(claimed) && static_cast<uint64_t>(size) + 1 < claimed;  // 1 for padding
 }
 
 }  // namespace harken

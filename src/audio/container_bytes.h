@@ -7,7 +7,7 @@
 
 namespace harken {
 
-// Whether the index may follow the sound, as in CAF and most MP4 files.
+// Whether an index or tags must be read from the end, as in CAF and most MP4 files.
 bool needs_seeking(std::string_view head);
 
 struct WavExtent {
@@ -20,6 +20,7 @@ struct WavExtent {
 // `data_start` is the offset of the first sample.
 WavExtent read_wav_extent(std::string_view head, int64_t data_start);
 
-bool ends_inside_ogg_page(std::string_view tail);
+// Whether an Ogg, MPEG-TS, Matroska, AVI or Wave64 file of `size` bytes has lost its end.
+bool ends_early(std::string_view head, std::string_view tail, int64_t size);
 
 }  // namespace harken

@@ -1,5 +1,6 @@
 #include "audio/decoder.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "audio/mono_converter.h"
@@ -29,6 +30,7 @@ void Decoder::open_codec() {
   codec_ = own(avcodec_alloc_context3(kind));
   check_ffmpeg(avcodec_parameters_to_context(codec_.get(), &parameters));
   codec_->pkt_timebase = demuxer_.track().time_base;
+  codec_->err_recognition = AV_EF_CRCCHECK;  // or damaged AC-3 is played as loud noise
   const int status = avcodec_open2(codec_.get(), kind, nullptr);
   if (status < 0) {
     fail_to_read(demuxer_.name(), "the settings of its ", kind->name, " sound are damaged or ",
@@ -46,7 +48,7 @@ const AVFrame* Decoder::next_frame() {
     const int status = avcodec_receive_frame(codec_.get(), frame_.get());
     if (status >= 0) {
       if (frame_->decode_error_flags != 0) note_damage();
-      decoded_seconds_ += static_cast<double>(frame_->nb_samples) / frame_->sample_rate;
+      follow_clock();
       return frame_.get();
     }
     if (draining_ || status == AVERROR_EOF) break;
@@ -61,6 +63,18 @@ const AVFrame* Decoder::next_frame() {
 }
 
 double Decoder::expected_seconds() const { return demuxer_.expected_seconds(codec_->bit_rate); }
+
+void Decoder::follow_clock() {
+  constexpr double kGapSeconds = 0.08;
+  if (frame_->pts != AV_NOPTS_VALUE && demuxer_.gaps_are_damage()) {
+    const double start = to_seconds(frame_->pts, codec_->pkt_timebase);
+    if (clock_seconds_ && start > *clock_seconds_ + kGapSeconds) note_damage();
+    clock_seconds_ = std::max(start, clock_seconds_.value_or(start));
+  }
+  const double seconds = static_cast<double>(frame_->nb_samples) / frame_->sample_rate;
+  decoded_seconds_ += seconds;
+  if (clock_seconds_) *clock_seconds_ += seconds;
+}
 
 void Decoder::note_damage() {
   if (!first_damage_seconds_) first_damage_seconds_ = decoded_seconds_;

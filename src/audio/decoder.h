@@ -23,6 +23,7 @@ class Decoder {
  private:
   void open_codec();
   void send(const AVPacket* packet);
+  void follow_clock();
   void note_damage();
   void report_damage() const;
 
@@ -32,6 +33,7 @@ class Decoder {
   FfmpegPtr<AVFrame> frame_ = own(av_frame_alloc());
   bool draining_ = false;
   double decoded_seconds_ = 0;
+  std::optional<double> clock_seconds_;  // where the next frame should start
   std::optional<double> first_damage_seconds_;
 };
 

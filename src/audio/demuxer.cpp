@@ -15,6 +15,8 @@ namespace {
 constexpr int64_t kTrackSearchBytes = 32 << 20;
 // A demuxer may find its way again after an error, or repeat the error for ever.
 constexpr int kMaxErrorsInARow = 100;
+// Their length covers all streams, so only all the packets can show that it was reached.
+constexpr const char* kFormatsWithOneLength = "flv,asf";
 
 // 0 for a stream that is not sound.
 int preference(const AVStream* stream) {
@@ -27,10 +29,6 @@ AVStream* best_sound_track(const AVFormatContext& format) {
   const std::span streams(format.streams, format.nb_streams);
   const auto best = std::ranges::max_element(streams, {}, preference);
   return best != streams.end() && preference(*best) > 0 ? *best : nullptr;
-}
-
-double to_seconds(int64_t ticks, AVRational time_base) {
-  return static_cast<double>(ticks) * av_q2d(time_base);
 }
 
 }  // namespace
@@ -74,6 +72,7 @@ void Demuxer::check_wav_length() {
   if (!extent.chunks_follow && (input_.is_pipe() || !extent.data_end)) {
     av_opt_set_int(format_.get(), "ignore_length", 1, AV_OPT_SEARCH_CHILDREN);
   }
+  // FFmpeg takes most placeholders for a length.
   if (!extent.chunks_follow && !extent.data_end) format_->streams[0]->duration = AV_NOPTS_VALUE;
 }
 
@@ -85,8 +84,7 @@ void Demuxer::choose_track() {
   }
   if (track_ == nullptr) fail_to_read(name(), "it has no sound track. Choose a file with sound.");
 
-  // Where a length covers all streams, only all their packets can show that it was reached.
-  if (claimed_seconds() > 0 && !format_is("mp4")) return;
+  if (format_is(kFormatsWithOneLength)) return;
   for (AVStream* stream : std::span(format_->streams, format_->nb_streams)) {
     if (stream != track_) stream->discard = AVDISCARD_ALL;
   }
@@ -108,18 +106,13 @@ bool Demuxer::read_any_packet() {
 }
 
 void Demuxer::follow_clock() {
+  const AVStream* stream = format_->streams[packet_->stream_index];
+  if (stream != track_ && !format_is(kFormatsWithOneLength)) return;
   const int64_t ticks = packet_->pts != AV_NOPTS_VALUE ? packet_->pts : packet_->dts;
   if (ticks == AV_NOPTS_VALUE) return;
-  const AVRational time_base = format_->streams[packet_->stream_index]->time_base;
-  const double start = to_seconds(ticks, time_base);
-  const double end = start + to_seconds(packet_->duration, time_base);
-
-  // These drop what fails its checksum without a word, and have no gaps otherwise.
-  constexpr double kGapSeconds = 0.08;
-  if (reached_seconds_ && start > *reached_seconds_ + kGapSeconds && format_is("ogg,flac")) {
-    saw_damage_ = true;
-  }
-  reached_seconds_ = std::max(end, reached_seconds_.value_or(end));
+  const double end =
+      to_seconds(ticks, stream->time_base) + to_seconds(packet_->duration, stream->time_base);
+  reached_seconds_ = std::max(reached_seconds_, end);
 }
 
 const AVPacket* Demuxer::next_packet() {
@@ -148,12 +141,16 @@ double Demuxer::expected_seconds(int64_t bit_rate) const {
   return 8 * static_cast<double>(input_.size()) / static_cast<double>(bit_rate);
 }
 
+bool Demuxer::gaps_are_damage() const { return format_is("ogg,flac,mpegts"); }
+
 bool Demuxer::is_cut_off() const {
   if (format_is("wav")) return input_.size() < wav_data_end_.value_or(0);
-  if (format_is("ogg")) return ends_inside_ogg_page(input_.tail());
-  // Lengths are rounded, and a video's last picture may stay up for long.
-  const double slack_seconds = format_->nb_streams == 1 || format_is("mp4") ? 0.25 : 2;
-  return reached_seconds_.value_or(0) + slack_seconds < claimed_seconds();
+  if (ends_early(input_.head(), input_.tail(), input_.size())) return true;
+  const bool has_one_length = format_is(kFormatsWithOneLength);
+  if (!has_one_length && (track_->duration <= 0 || format_is("avi,w64"))) return false;
+  // Lengths are rounded, and in some formats the last packet does not say how long it lasts.
+  const double slack_seconds = has_one_length ? 1.1 : 0.25;
+  return reached_seconds_ + slack_seconds < claimed_seconds();
 }
 
 }  // namespace harken

@@ -27,6 +27,8 @@ class Demuxer {
 
   // Whether some of the packets so far were broken or missing.
   bool saw_damage() const { return saw_damage_; }
+  // Some formats drop what is damaged without a word, and have no gaps in time otherwise.
+  bool gaps_are_damage() const;
   // Whether the input ended early. It has meaning only after the last packet.
   bool is_cut_off() const;
 
@@ -46,7 +48,7 @@ class Demuxer {
   bool packet_is_waiting_ = false;
   bool saw_damage_ = false;
   std::optional<int64_t> wav_data_end_;
-  std::optional<double> reached_seconds_;  // the latest end of a packet of any stream
+  double reached_seconds_ = 0;  // the latest end of a packet
 };
 
 }  // namespace harken

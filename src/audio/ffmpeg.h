@@ -1,6 +1,7 @@
 // FFmpeg's C interface made safe to use: ownership, error codes and silence.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -36,6 +37,10 @@ template <class T>
 FfmpegPtr<T> own(T* object) {
   if (object == nullptr) fail(ErrorCode::kOutOfMemory, "out of memory while reading audio");
   return FfmpegPtr<T>(object);
+}
+
+inline double to_seconds(int64_t ticks, AVRational time_base) {
+  return static_cast<double>(ticks) * av_q2d(time_base);
 }
 
 std::string ffmpeg_error_text(int status);
