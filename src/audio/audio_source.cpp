@@ -56,13 +56,7 @@ class DecodedSource final : public BlockSource {
  private:
   std::optional<SoundBlock> next_block() override {
     const QuietFfmpeg quiet;
-    const AVFrame* frame = decoder_.next_frame();
-    if (frame == nullptr) return std::nullopt;
-    return SoundBlock{.planes = frame->extended_data,
-                      .format = static_cast<AVSampleFormat>(frame->format),
-                      .channels = frame->ch_layout.nb_channels,
-                      .sample_rate = frame->sample_rate,
-                      .length = frame->nb_samples};
+    return decoder_.next_block();
   }
 
   Decoder decoder_;

@@ -88,8 +88,8 @@ bool needs_seeking(std::string_view head) {
 WavExtent read_wav_extent(std::string_view head, int64_t data_start) {
   constexpr int64_t kShortestHeader = 36;
   const bool is_rf64 = head.starts_with("RF64") || head.starts_with("BW64");
-  if (!is_rf64 && !head.starts_with("RIFF")) return {.chunks_follow = true};
-  if (data_start < kShortestHeader || data_start > std::ssize(head)) return {.chunks_follow = true};
+  if (!is_rf64 && !head.starts_with("RIFF")) return {.bytes_follow = true};
+  if (data_start < kShortestHeader || data_start > std::ssize(head)) return {.bytes_follow = true};
 
   // RF64 keeps both sizes in its first chunk.
   const uint64_t riff_size = little_endian(is_rf64 ? head.substr(20, 8) : head.substr(4, 4));
@@ -98,7 +98,8 @@ WavExtent read_wav_extent(std::string_view head, int64_t data_start) {
   if (is_placeholder(size)) return {};
   const int64_t data_end = data_start + static_cast<int64_t>(size);
   // The RIFF size leaves out the file's first 8 bytes, and a chunk's header takes as many.
-  return {.data_end = data_end, .chunks_follow = riff_size >= static_cast<uint64_t>(data_end)};
+  const bool chunks_follow = riff_size >= static_cast<uint64_t>(data_end);
+  return {.data_end = data_end, .bytes_follow = chunks_follow || size % 2 != 0};
 }
 
 bool ends_early(std::string_view head, std::string_view tail, int64_t size) {

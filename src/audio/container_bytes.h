@@ -14,7 +14,7 @@ struct WavExtent {
   // Where the header says that the sound ends. A program that writes to a pipe cannot know, and
   // leaves a placeholder.
   std::optional<int64_t> data_end;
-  bool chunks_follow = false;
+  bool bytes_follow = false;  // padding or other chunks, which are not sound
 };
 
 // `data_start` is the offset of the first sample.

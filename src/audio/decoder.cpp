@@ -1,11 +1,40 @@
 #include "audio/decoder.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
-#include "audio/mono_converter.h"
-
 namespace harken {
+namespace {
+
+SoundBlock block_of(const AVFrame& frame) {
+  return {.planes = frame.extended_data,
+          .format = static_cast<AVSampleFormat>(frame.format),
+          .channels = frame.ch_layout.nb_channels,
+          .sample_rate = frame.sample_rate,
+          .length = frame.nb_samples};
+}
+
+// Telephones mark a pause with frames of a few bytes, which FFmpeg's decoders refuse.
+bool is_amr_pause(const AVCodecContext& codec, const AVPacket& packet) {
+  constexpr int kMaxPauseBytes = 6;
+  return (codec.codec_id == AV_CODEC_ID_AMR_NB || codec.codec_id == AV_CODEC_ID_AMR_WB) &&
+         packet.size <= kMaxPauseBytes;
+}
+
+SoundBlock amr_pause(const AVCodecContext& codec) {
+  constexpr int kFramesPerSecond = 50;
+  static constexpr std::array<float, 16000 / kFramesPerSecond> kSilence{};
+  static const auto* const kPlane = reinterpret_cast<const uint8_t*>(kSilence.data());
+  const int sample_rate = codec.codec_id == AV_CODEC_ID_AMR_NB ? 8000 : 16000;
+  return {.planes = &kPlane,
+          .format = AV_SAMPLE_FMT_FLT,
+          .channels = 1,
+          .sample_rate = sample_rate,
+          .length = sample_rate / kFramesPerSecond};
+}
+
+}  // namespace
 
 Decoder::Decoder(ByteSource source, const Observer& observer)
     : demuxer_(std::move(source)), observer_(observer) {
@@ -40,16 +69,19 @@ void Decoder::open_codec() {
 
 void Decoder::send(const AVPacket* packet) {
   draining_ = packet == nullptr;
+  amr_pause_is_waiting_ = !draining_ && is_amr_pause(*codec_, *packet);
+  if (amr_pause_is_waiting_) return;
   if (avcodec_send_packet(codec_.get(), packet) < 0 || demuxer_.saw_damage()) note_damage();
 }
 
-const AVFrame* Decoder::next_frame() {
+std::optional<SoundBlock> Decoder::next_block() {
   for (;;) {
+    if (std::exchange(amr_pause_is_waiting_, false))
+      return pass(amr_pause(*codec_), AV_NOPTS_VALUE);
     const int status = avcodec_receive_frame(codec_.get(), frame_.get());
     if (status >= 0) {
       if (frame_->decode_error_flags != 0) note_damage();
-      follow_clock();
-      return frame_.get();
+      return pass(block_of(*frame_), frame_->pts);
     }
     if (draining_ || status == AVERROR_EOF) break;
     if (status == AVERROR(EAGAIN)) {
@@ -59,21 +91,23 @@ const AVFrame* Decoder::next_frame() {
     }
   }
   report_damage();
-  return nullptr;
+  return std::nullopt;
 }
 
 double Decoder::expected_seconds() const { return demuxer_.expected_seconds(codec_->bit_rate); }
 
-void Decoder::follow_clock() {
+// Counts the block's time, and returns it.
+SoundBlock Decoder::pass(const SoundBlock& block, int64_t start_ticks) {
   constexpr double kGapSeconds = 0.08;
-  if (frame_->pts != AV_NOPTS_VALUE && demuxer_.gaps_are_damage()) {
-    const double start = to_seconds(frame_->pts, codec_->pkt_timebase);
+  if (start_ticks != AV_NOPTS_VALUE && demuxer_.gaps_are_damage()) {
+    const double start = to_seconds(start_ticks, codec_->pkt_timebase);
     if (clock_seconds_ && start > *clock_seconds_ + kGapSeconds) note_damage();
     clock_seconds_ = std::max(start, clock_seconds_.value_or(start));
   }
-  const double seconds = static_cast<double>(frame_->nb_samples) / frame_->sample_rate;
+  const double seconds = static_cast<double>(block.length) / block.sample_rate;
   decoded_seconds_ += seconds;
   if (clock_seconds_) *clock_seconds_ += seconds;
+  return block;
 }
 
 void Decoder::note_damage() {
@@ -85,7 +119,11 @@ void Decoder::report_damage() const {
   constexpr double kLastPacketsSeconds = 0.25;
   const bool damaged_inside =
       first_damage_seconds_ && *first_damage_seconds_ < decoded_seconds_ - kLastPacketsSeconds;
-  const bool cut_off = demuxer_.is_cut_off() || (first_damage_seconds_ && !damaged_inside);
+  // But what follows all the claimed sound is only a stray tag.
+  const double claimed = demuxer_.claimed_seconds();
+  const bool is_whole = claimed > 0 && decoded_seconds_ > claimed - 0.001;
+  const bool cut_off =
+      demuxer_.is_cut_off() || (first_damage_seconds_ && !damaged_inside && !is_whole);
   if (!cut_off && !damaged_inside) return;
 
   const std::string& name = demuxer_.name();

@@ -15,6 +15,7 @@ namespace {
 constexpr int64_t kTrackSearchBytes = 32 << 20;
 // A demuxer may find its way again after an error, or repeat the error for ever.
 constexpr int kMaxErrorsInARow = 100;
+constexpr int kWavProbePackets = 7;
 // Their length covers all streams, so only all the packets can show that it was reached.
 constexpr const char* kFormatsWithOneLength = "flv,asf";
 
@@ -31,11 +32,19 @@ AVStream* best_sound_track(const AVFormatContext& format) {
   return best != streams.end() && preference(*best) > 0 ? *best : nullptr;
 }
 
+// FFmpeg reads the header of a big-endian WAV file, but takes its samples for little-endian.
+AVCodecID big_endian_twin(AVCodecID codec) {
+  std::string name = avcodec_get_name(codec);
+  if (name.ends_with("le")) name[name.size() - 2] = 'b';
+  const AVCodecDescriptor* twin = avcodec_descriptor_get_by_name(name.c_str());
+  return twin != nullptr ? twin->id : codec;
+}
+
 }  // namespace
 
 Demuxer::Demuxer(ByteSource source) : input_(std::move(source)) {
   open_container();
-  if (format_is("wav")) check_wav_length();
+  if (format_is("wav")) correct_wav_header();
   choose_track();
 }
 
@@ -54,26 +63,32 @@ void Demuxer::open_container() {
   format_->pb = input_.io();
   // Playlists and scripts name other files and URLs. With no protocol they can open none.
   check_ffmpeg(av_opt_set(format_.get(), "protocol_whitelist", "none", 0));
+  // A WAV file may hold DTS and claim PCM. A few packets tell; probing the usual 32 is slow.
+  if (kind == av_find_input_format("wav")) format_->max_probe_packets = kWavProbePackets;
   AVFormatContext* format = format_.release();  // a failed call frees it
   const int status = avformat_open_input(&format, "", kind, nullptr);
   format_.reset(format);
   input_.rethrow();
   if (status < 0) {
     fail_to_read(name(), "it looks like the format \"", kind->name, "\", but its header or index ",
-                 "is damaged, missing or refers to other files (", ffmpeg_error_text(status),
-                 "). Copy or export the recording again.");
+                 "is damaged or missing, or leads to no sound in this file (",
+                 ffmpeg_error_text(status), "). Copy or export the recording again.");
   }
 }
 
-void Demuxer::check_wav_length() {
+void Demuxer::correct_wav_header() {
+  AVStream& stream = *format_->streams[0];
+  if (input_.head().starts_with("RIFX")) {
+    stream.codecpar->codec_id = big_endian_twin(stream.codecpar->codec_id);
+  }
   const WavExtent extent = read_wav_extent(input_.head(), avio_tell(input_.io()));
   wav_data_end_ = extent.data_end;
   // A pipe's writer cannot go back to correct the length, so it may be too small as well.
-  if (!extent.chunks_follow && (input_.is_pipe() || !extent.data_end)) {
+  if (!extent.bytes_follow && (input_.is_pipe() || !extent.data_end)) {
     av_opt_set_int(format_.get(), "ignore_length", 1, AV_OPT_SEARCH_CHILDREN);
   }
   // FFmpeg takes most placeholders for a length.
-  if (!extent.chunks_follow && !extent.data_end) format_->streams[0]->duration = AV_NOPTS_VALUE;
+  if (!extent.bytes_follow && !extent.data_end) stream.duration = AV_NOPTS_VALUE;
 }
 
 void Demuxer::choose_track() {

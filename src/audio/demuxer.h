@@ -22,7 +22,9 @@ class Demuxer {
   // Valid until the next call. Null at the end.
   const AVPacket* next_packet();
 
-  // The length that the header gives, or else the one that `bit_rate` implies; 0 if unknown.
+  // The length that the header gives; 0 if it gives none.
+  double claimed_seconds() const;
+  // The same, or else the length that `bit_rate` implies.
   double expected_seconds(int64_t bit_rate) const;
 
   // Whether some of the packets so far were broken or missing.
@@ -34,12 +36,11 @@ class Demuxer {
 
  private:
   void open_container();
-  void check_wav_length();
+  void correct_wav_header();
   void choose_track();
   bool read_any_packet();
   void follow_clock();
   bool format_is(const char* names) const;  // any of a comma-separated list
-  double claimed_seconds() const;
 
   ByteInput input_;
   FfmpegPtr<AVFormatContext> format_;

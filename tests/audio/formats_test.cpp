@@ -57,16 +57,39 @@ TEST(Formats, SpeechInTheCentreOfSurroundSoundStaysLoud) {
 }
 
 // Debian's ffmpeg cannot write AMR, but any bits after a frame's first byte make some sound.
-TEST(Formats, AmrGivesTwentyMillisecondsAFrame) {
+TEST(Formats, AmrGivesTwentyMillisecondsAFrameAndKeepsItsPauses) {
   for (const auto& [magic, frame] : {std::pair("#!AMR\n", '\x3C' + std::string(31, 'U')),
                                      std::pair("#!AMR-WB\n", '\x44' + std::string(60, 'U'))}) {
     std::string bytes = magic;
-    for (int i = 0; i < 50; ++i) bytes += frame;
+    const char no_data = '\x7C';
+    for (int i = 0; i < 25; ++i) bytes += frame + no_data;
     const Heard heard = hear_bytes(bytes);
     EXPECT_THAT(heard.warnings, IsEmpty()) << magic;
     EXPECT_EQ(heard.samples.size(), kSampleRate) << magic;
     EXPECT_GT(std::ranges::max(heard.samples), 0) << magic;
   }
+}
+
+TEST(Formats, DtsInAWavFileThatClaimsPcmIsDecoded) {
+  const Wav wav{.channels = 2, .sample_rate = 44100, .data = recording("for_wav.dts")};
+  EXPECT_NEAR(amplitude(hear_bytes(wav.bytes()).samples, 440, 1), 0.5, 0.04);
+}
+
+TEST(Formats, BigEndianWav) {
+  using namespace std::string_view_literals;
+  const std::string_view header =
+      "RIFX\0\0\0\x28WAVEfmt \0\0\0\x10\0\1\0\1\0\0\x3E\x80\0\0\x7D\0\0\2\0\x10"sv;
+  EXPECT_THAT(hear_bytes(concat(header, "data\0\0\0\4\x40\0\xE0\0"sv)).samples,
+              testing::ElementsAre(0.5, -0.25));
+}
+
+TEST(Formats, PaddingAndStrayTagsAreNeitherSoundNorDamage) {
+  const Wav odd{.bits = 8, .data = "\xC0\x40\x80", .after = std::string(1, '\0')};
+  EXPECT_THAT(hear_pipe(odd.bytes()).samples, testing::ElementsAre(0.5, -0.5, 0));
+
+  const Heard tagged = hear_bytes(recording("plain.flac") + "TAG" + std::string(125, ' '));
+  EXPECT_THAT(tagged.warnings, IsEmpty());
+  EXPECT_EQ(tagged.seconds(), 3);
 }
 
 class EveryInteger : public testing::Test {

@@ -51,6 +51,7 @@ video_first=(-map 1 -map 0)
   -map 0 plain.ac3 \
   -map 0 plain.eac3 \
   -map 0 -strict experimental plain.dts \
+  -map 0 -ar 44100 "${stereo[@]}" -b:a 1411200 -strict experimental for_wav.dts \
   -map 0 plain.wv \
   "${video_first[@]}" -c:v mpeg4 video.mp4 \
   "${video_first[@]}" -c:v mpeg4 -movflags faststart index_first.mp4 \
