@@ -51,6 +51,8 @@ cmake_install() {
 build_ffmpeg() {
   local demuxers=(aac ac3 aiff amr ape asf au avi caf dts eac3 flac flv loas matroska mov mp3
     mpegps mpegts mxf nistsphere ogg rm truehd tta w64 wav wv)
+  # These only recognise the video in an MPEG stream, which would otherwise be taken for sound.
+  demuxers+=(h264 hevc m4v mpegvideo)
   local decoders=(aac aac_latm ac3 adpcm_g722 adpcm_g726 adpcm_g726le adpcm_ima_qt adpcm_ima_wav
     adpcm_ms adpcm_swf adpcm_yamaha alac amrnb amrwb ape cook dca eac3 flac gsm gsm_ms mp1float
     mp2float mp3float nellymoser opus 'pcm_*' speex truehd truespeech tta vorbis wavpack
