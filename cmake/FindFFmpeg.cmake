@@ -23,6 +23,9 @@ function(ffmpeg_import name)
     PROPERTIES IMPORTED_LOCATION ${FFmpeg_${name}_LIBRARY}
                INTERFACE_INCLUDE_DIRECTORIES ${FFmpeg_INCLUDE_DIR}
                INTERFACE_LINK_LIBRARIES "${ARGN}")
+  # FFmpeg's assembly links into a shared library only if its symbols stay private there.
+  target_link_options(FFmpeg::${name} INTERFACE
+                      $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs=lib${name}.a>)
 endfunction()
 
 if(FFmpeg_FOUND AND NOT TARGET FFmpeg::avutil)
