@@ -1,15 +1,7 @@
-if(NOT TARGET harken_reference OR NOT TARGET harken_weights)
-  return()
-endif()
-
 add_executable(ops_test backends.cpp rig.cpp attention_test.cpp decoder_test.cpp front_end_test.cpp
                         head_test.cpp layer_test.cpp linear_test.cpp)
-target_link_libraries(ops_test PRIVATE harken_test_support harken_reference harken_weights)
+target_link_libraries(ops_test PRIVATE harken_test_support harken_cpu harken_reference harken_weights)
 target_compile_options(ops_test PRIVATE -O1)
-if(TARGET harken_cpu)
-  target_link_libraries(ops_test PRIVATE harken_cpu)
-  set_property(SOURCE backends.cpp APPEND PROPERTY COMPILE_DEFINITIONS HAVE_CPU)
-endif()
 if(TARGET harken_cuda)
   target_link_libraries(ops_test PRIVATE harken_cuda)
   set_property(SOURCE backends.cpp APPEND PROPERTY COMPILE_DEFINITIONS HAVE_CUDA)

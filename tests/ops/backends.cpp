@@ -15,10 +15,7 @@ namespace harken {
 namespace {
 
 std::vector<Backend> all_backends() {
-  std::vector<std::string> instruction_sets;
-#ifdef HAVE_CPU
-  instruction_sets = cpu_instruction_sets();
-#endif
+  std::vector<std::string> instruction_sets = cpu_instruction_sets();
   instruction_sets.emplace_back();
   std::vector<Backend> backends;
   for (const std::string& instruction_set : instruction_sets) {
@@ -66,9 +63,7 @@ std::unique_ptr<Ops> Backend::open([[maybe_unused]] int threads) const {
 #ifdef HAVE_CUDA
   if (is_cuda()) return open_cuda({.precision = precision});
 #endif
-#ifdef HAVE_CPU
   if (!is_cuda()) return open_cpu({precision, threads, instruction_set});
-#endif
   fail(ErrorCode::kDevice, "not built");
 }
 

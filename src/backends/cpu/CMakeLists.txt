@@ -1,0 +1,36 @@
+# Only Highway's headers are used: instruction_sets.cpp does the dispatch.
+find_path(HWY_INCLUDE_DIR hwy/highway.h)
+if(NOT HWY_INCLUDE_DIR)
+  message(FATAL_ERROR "Highway's headers were not found. On Debian or Ubuntu, install libhwy-dev.")
+endif()
+
+add_library(
+  harken_cpu STATIC
+  attention.cpp
+  cpu_backend.cpp
+  filter_bank.cpp
+  host.cpp
+  instruction_sets.cpp
+  linear.cpp
+  row_kernels.cpp
+  thread_pool.cpp
+  tokens.cpp
+  products/portable.cpp)
+target_include_directories(harken_cpu SYSTEM PRIVATE ${HWY_INCLUDE_DIR})
+target_link_libraries(harken_cpu PUBLIC harken_base)
+
+function(harken_add_products name)
+  target_sources(harken_cpu PRIVATE products/${name}.cpp)
+  set_source_files_properties(products/${name}.cpp PROPERTIES COMPILE_OPTIONS "${ARGN}")
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  harken_add_products(ssse3 -mssse3)
+  harken_add_products(avx2 -mavx2 -mfma)
+  harken_add_products(avx_vnni -mavx2 -mavxvnni)
+  harken_add_products(avx512 -mavx512f -mavx512bw -mavx512vnni)
+  if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # GCC spills AVX registers with aligned moves to a stack that Windows aligns to 16 bytes.
+    target_compile_options(harken_cpu PRIVATE -Wa,-muse-unaligned-vector-move)
+  endif()
+endif()

@@ -1,0 +1,35 @@
+// Linear layers, in int8 or f32.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "backends/cpu/machine.h"
+#include "backends/ops.h"
+
+namespace harken::cpu {
+
+struct PanelLinear : Linear {
+  // Shares the memory of `weights`.
+  PanelLinear(const Int8Matrix& weights, std::span<const float> biases, int input_offset);
+  // `weights` is [outputs, inputs].
+  PanelLinear(std::span<const float> weights, int output_count, std::span<const float> biases);
+
+  bool is_int8() const { return int8.values != nullptr; }
+  float weight(int output, int input) const;
+
+  Panels panels;
+  std::vector<float> bias;       // padded to a panel
+  Int8Matrix int8;               // empty for f32
+  std::vector<int32_t> offsets;  // what the inputs' offset adds to each sum
+  Storage floats;                // empty for int8
+};
+
+// `norm` may be null.
+void linear(Machine& machine, Matrix out, Matrix in, const Norm* norm, const PanelLinear& weights,
+            Epilogue epilogue);
+
+void feed_forward(Machine& machine, Matrix x, Matrix hidden, const Norm& norm,
+                  const PanelLinear& up, Activation activation, const PanelLinear& down);
+
+}  // namespace harken::cpu

@@ -1,0 +1,120 @@
+// What every operation runs on: an instruction set, threads, and their scratch memory.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+#include "backends/cpu/instruction_sets.h"
+#include "backends/cpu/thread_pool.h"
+#include "base/aligned.h"
+#include "base/numeric.h"
+
+namespace harken::cpu {
+
+// Aligned memory that only grows, so that a warm model never allocates.
+class Storage {
+ public:
+  // Not cleared, and growing loses the contents.
+  template <class T>
+  T* reserve(size_t count) {
+    const size_t bytes = count * sizeof(T);
+    if (bytes > capacity_) {
+      const size_t wanted = std::max(bytes, capacity_ + capacity_ / 2);
+      memory_.reset(allocate_aligned(wanted));
+      capacity_ = wanted;
+    }
+    return static_cast<T*>(memory_.get());
+  }
+
+  // Rows are a cache line more than their length apart, so that they fall into different sets.
+  Matrix matrix(int rows, int columns) {
+    const int stride = round_up(columns, kPanel) + kPanel;
+    return {reserve<float>(static_cast<size_t>(rows) * stride), rows, columns, stride};
+  }
+
+ private:
+  std::unique_ptr<void, decltype(&free_aligned)> memory_ = {nullptr, free_aligned};
+  size_t capacity_ = 0;
+};
+
+// Named for their part in a product. Nothing in them outlives an operation.
+struct alignas(128) Workspace {
+  Storage row;
+  Storage inputs;
+  Storage scales;
+  Storage panels;
+  Storage sums;
+  Storage outputs;
+};
+
+class Machine {
+ public:
+  Machine(const InstructionSet& instruction_set, int threads)
+      : isa(instruction_set), kernels(*isa.kernels), pool_(threads), workspaces_(threads) {}
+
+  const InstructionSet isa;
+  const RowKernels& kernels;
+  Workspace shared;  // for what passes between the phases of an operation
+
+  int threads() const { return pool_.threads(); }
+
+  // Calls task(index, the thread's workspace) for each index below `count`.
+  template <class Task>
+  void run(int count, const Task& task) {
+    pool_.run(count, [&](int index, int thread) { task(index, workspaces_[thread]); });
+  }
+
+  // Calls task(first, end, workspace) for runs of at most `grain` of `count` items.
+  template <class Task>
+  void run_ranges(int count, int grain, const Task& task) {
+    run(ceil_div(count, grain), [&](int index, Workspace& workspace) {
+      task(index * grain, std::min(count, (index + 1) * grain), workspace);
+    });
+  }
+
+  // Calls task(sequence, first, end, workspace) for runs of at most `grain` rows of each sequence.
+  template <class Task>
+  void run_sequences(const Batch& batch, int grain, const Task& task) {
+    runs_.clear();
+    for (int sequence = 0; sequence < batch.count; ++sequence) {
+      const int length = batch.spans[sequence].length;
+      for (int first = 0; first < length; first += grain) {
+        runs_.push_back({sequence, first, std::min(length, first + grain)});
+      }
+    }
+    run(static_cast<int>(runs_.size()), [&](int index, Workspace& workspace) {
+      task(runs_[index].sequence, runs_[index].first, runs_[index].end, workspace);
+    });
+  }
+
+ private:
+  struct Run {
+    int sequence;
+    int first;
+    int end;
+  };
+
+  ThreadPool pool_;
+  std::vector<Workspace> workspaces_;
+  std::vector<Run> runs_;
+};
+
+inline const std::byte* bytes_of(const void* data) { return static_cast<const std::byte*>(data); }
+
+// Panels of weights or keys, as Product reads them.
+struct Panels {
+  const std::byte* data = nullptr;
+  size_t stride_bytes = 0;
+
+  Panels from(int column) const { return {data + column / kPanel * stride_bytes, stride_bytes}; }
+};
+
+// sums = a b, where the columns of `a` are words. Writes whole panels of `sums`.
+inline void multiply(Multiply* kernel, Matrix sums, Matrix a, Panels b) {
+  kernel({sums.row<float>(0), static_cast<size_t>(sums.stride), bytes_of(a.data),
+          static_cast<size_t>(a.stride) * kWordBytes, b.data, b.stride_bytes, sums.rows,
+          ceil_div(sums.columns, kPanel), a.columns});
+}
+
+}  // namespace harken::cpu

@@ -1,0 +1,310 @@
+#include "backends/cpu/row_kernels.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+// Only the targets that instruction_sets.cpp asks for, and nothing that needs Highway's library.
+#ifndef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS \
+  (~(HWY_AVX3 | HWY_AVX2 | HWY_SSSE3 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
+#define HWY_DISABLE_PCLMUL_AES
+#define HWY_IS_DEBUG_BUILD 0
+#endif
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/row_kernels.cpp"
+#include <hwy/foreach_target.h>  // must come before the other headers of Highway
+
+#include <hwy/contrib/math/math-inl.h>
+#include <hwy/highway.h>
+
+#include "backends/cpu/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace harken::cpu::HWY_NAMESPACE {
+namespace {
+
+// Lower powers of two count for nothing, and would lead to slow subnormal products.
+constexpr float kLeastExponent = -64;
+
+void normalise(float* out, const float* in, int count, const Norm& norm) {
+  const auto size = static_cast<float>(count);
+  const Floats mean = all(sum_over(count, [&](auto at) HWY_ATTR { return at.load(in); }) / size);
+  const float squares = sum_over(count, [&](auto at) HWY_ATTR {
+    const Floats centred = hn::Sub(at.load(in), mean);
+    return hn::Mul(centred, centred);
+  });
+  const Floats scale = all(1 / std::sqrt(squares / size + norm.epsilon));
+  const float* gain = norm.gain;
+  const float* bias = norm.bias;
+  for_each_vector(count, [&](auto at) HWY_ATTR {
+    const Floats standard = hn::Mul(hn::Sub(at.load(in), mean), scale);
+    at.store(hn::MulAdd(standard, at.load(gain), at.load(bias)), out);
+  });
+}
+
+// out = round(in * factor) + offset, as the low bits of each result.
+template <class Narrow>
+HWY_INLINE void store_rounded(std::byte* out, const float* in, int count, float factor,
+                              int offset) {
+  const hn::Rebind<Narrow, FloatTag> narrow;
+  const hn::RebindToUnsigned<FloatTag> wide;
+  const Floats shifter = all(kShifter + static_cast<float>(offset));
+  for (int i = 0; i < count; i += kLanes) {
+    const Floats shifted = hn::MulAdd(Whole{i}.load(in), all(factor), shifter);
+    hn::StoreU(hn::TruncateTo(narrow, hn::BitCast(wide, shifted)), narrow,
+               reinterpret_cast<Narrow*>(out) + i);
+  }
+}
+
+template <class Narrow>
+HWY_INLINE float round_row(std::byte* out, const float* in, int count, int limit, int offset) {
+  // Magnitudes order as their bits do, with NaN on top.
+  const auto larger = [](Floats a, Floats b) HWY_ATTR {
+    return hn::BitCast(kFloats, hn::Max(hn::BitCast(kInts, a), hn::BitCast(kInts, b)));
+  };
+  const Floats peaks =
+      reduce(count, 0, larger, [&](auto at) HWY_ATTR { return hn::Abs(at.load(in)); });
+  const float peak =
+      hn::GetLane(hn::BitCast(kFloats, hn::MaxOfLanes(kInts, hn::BitCast(kInts, peaks))));
+  const auto steps = static_cast<float>(limit);
+  store_rounded<Narrow>(out, in, count, steps / std::max(peak, 1e-34F), offset);
+  return std::isfinite(peak) ? peak / steps : std::numeric_limits<float>::quiet_NaN();
+}
+
+float round_to_int8(std::byte* out, const float* in, int count, int offset) {
+  return round_row<uint8_t>(out, in, count, 127, offset);
+}
+
+float round_to_int16(std::byte* out, const float* in, int count, int limit) {
+  return round_row<uint16_t>(out, in, count, limit, 0);
+}
+
+template <bool kIntegers, class Store>
+HWY_INLINE void finish_with(const Finish finish, Store store) {
+  for (int row = 0; row < finish.out.rows; ++row) {
+    const float* sums = finish.sums + row * finish.sums_stride;
+    float* out = finish.out.row<float>(row);
+    const Floats row_scale = all(kIntegers ? finish.row_scales[row] : 1);
+    for_each_vector(finish.out.columns, [&](auto at) HWY_ATTR {
+      const Whole padded = {at.index};
+      if constexpr (kIntegers) {
+        const Ints sum = hn::Sub(hn::BitCast(kInts, padded.load(sums)),
+                                 hn::LoadU(kInts, finish.column_offsets + at.index));
+        const Floats scale = hn::Mul(row_scale, padded.load(finish.column_scales));
+        store(at, hn::MulAdd(hn::ConvertTo(kFloats, sum), scale, padded.load(finish.bias)), out);
+      } else {
+        store(at, hn::Add(padded.load(sums), padded.load(finish.bias)), out);
+      }
+    });
+  }
+}
+
+template <bool kIntegers>
+void finish_sums(const Finish& finish) {
+  if (finish.epilogue.accumulate) {
+    finish_with<kIntegers>(finish, [](auto at, Floats y, float* out)
+                                       HWY_ATTR { at.store(hn::Add(at.load(out), y), out); });
+  } else if (finish.epilogue.activation == Activation::kRelu) {
+    finish_with<kIntegers>(
+        finish, [](auto at, Floats y, float* out) HWY_ATTR { at.store(at_least(y, all(0)), out); });
+  } else if (finish.epilogue.activation == Activation::kGelu) {
+    finish_with<kIntegers>(finish,
+                           [](auto at, Floats y, float* out) HWY_ATTR { at.store(gelu(y), out); });
+  } else {
+    finish_with<kIntegers>(finish,
+                           [](auto at, Floats y, float* out) HWY_ATTR { at.store(y, out); });
+  }
+}
+
+void finish(const Finish& finish) {
+  finish.row_scales != nullptr ? finish_sums<true>(finish) : finish_sums<false>(finish);
+}
+
+float largest(const float* values, int count) {
+  return largest_over(count, [&](auto at) HWY_ATTR { return at.load(values); });
+}
+
+// exp((x - peak) * scale)
+HWY_INLINE Floats exp_below(Floats x, float peak, float scale) {
+  const Floats exponent = hn::Mul(hn::Sub(x, all(peak)), all(scale * std::numbers::log2e_v<float>));
+  return exp2(at_least(exponent, all(kLeastExponent)));
+}
+
+float sum_exp(const float* values, int count, float peak) {
+  // In blocks, since one f32 sum over a vocabulary would drop its many tiny terms.
+  constexpr int kBlock = 64 * kLanes;
+  double total = 0;
+  for (int first = 0; first < count; first += kBlock) {
+    total += sum_over(std::min(kBlock, count - first), [&](auto at) HWY_ATTR {
+      return exp_below(at.load(values + first), peak, 1);
+    });
+  }
+  return static_cast<float>(total);
+}
+
+float weigh_f32(const Scores& scores) {
+  float* sums = scores.sums;
+  const float scale = scores.scale;
+  const float peak = largest(sums, scores.count);
+  return 1 / sum_over(scores.count, [&](auto at) HWY_ATTR {
+           const Whole padded = {at.index};
+           const Floats weight = exp_below(padded.load(sums), peak, scale);
+           padded.store(weight, sums);
+           return weight;
+         });
+}
+
+float weigh_int16(std::byte* weights, const Scores& padded_scores) {
+  const Scores scores = padded_scores;  // a copy, which the stores below cannot alias
+  const float peak = largest_over(scores.count, [&](auto at) HWY_ATTR {
+    const Whole padded = {at.index};
+    const Floats score =
+        hn::Mul(from_int_bits(padded.load(scores.sums)), padded.load(scores.key_scales));
+    padded.store(score, scores.sums);
+    return score;
+  });
+
+  // Each value has a scale of its own, which goes into its weight.
+  const Floats scale = all(scores.scale * std::numbers::log2e_v<float>);
+  const Floats shift = hn::Mul(all(-peak), scale);
+  Floats mass = all(0), total = mass, heaviest = mass;
+  for_each_vector(scores.count, [&](auto at) HWY_ATTR {
+    const Whole padded = {at.index};
+    const Floats exponent = hn::MulAdd(padded.load(scores.sums), scale, shift);
+    const Floats share = exp2<true>(at_least(exponent, all(kLeastExponent)));
+    const Floats weight = at.fill_rest(hn::Mul(share, padded.load(scores.value_scales)), 0);
+    padded.store(weight, scores.sums);
+    mass = hn::Add(mass, at.fill_rest(share, 0));
+    total = hn::Add(total, weight);
+    heaviest = hn::Max(heaviest, weight);
+  });
+
+  // The finest step at which each weight fits in 16 bits and each weighted sum in 32.
+  constexpr float kLargestTotal = 2e9F / kLargestValue;
+  const float step = std::max(sum_of(total) / kLargestTotal, largest_of(heaviest) / 32760);
+  store_rounded<uint16_t>(weights, scores.sums, scores.count, 1 / std::max(step, 1e-37F), 0);
+  if (scores.count % 2 != 0) std::memset(weights + 2 * scores.count, 0, 2);  // the last word's rest
+  return step / sum_of(mass);
+}
+
+void scale_sums(float* out, const float* sums, int count, float factor, bool integers) {
+  for (Whole at = {0}; at.index < count; at.index += kLanes) {
+    at.store(hn::Mul(integers ? from_int_bits(at.load(sums)) : at.load(sums), all(factor)), out);
+  }
+}
+
+// One row of an FSMN's output at a few places, whose sums hide each other's latency.
+template <class... Place>
+HWY_INLINE void convolve(float* out, const float* own, const Matrix& v, const Matrix& taps,
+                         bool accumulate, Place... at) {
+  Floats sums[] = {accumulate ? hn::Add(at.load(out), at.load(own)) : at.load(own)...};
+  for (int j = 0; j < taps.rows; ++j) {
+    Floats* sum = sums;
+    ((*sum = hn::MulAdd(at.load(taps.row<float>(j)), at.load(v.row<float>(j)), *sum), ++sum), ...);
+  }
+  const Floats* sum = sums;
+  (at.store(*sum++, out), ...);
+}
+
+void fsmn(Matrix out, Matrix v, const Memory& memory, int first, int end, bool accumulate) {
+  for (int t = first; t < end; ++t) {
+    const int first_tap = std::max(memory.left - t, 0);
+    const int tap_count = std::min(memory.taps.rows, v.rows + memory.left - t) - first_tap;
+    const Matrix taps = memory.taps.slice_rows(first_tap, tap_count);
+    const Matrix window = v.slice_rows(t + first_tap - memory.left, tap_count);
+    const auto at_places = [&](auto... at) HWY_ATTR {
+      convolve(out.row<float>(t), v.row<float>(t), window, taps, accumulate, at...);
+    };
+    int c = 0;
+    for (; c + 4 * kLanes <= v.columns; c += 4 * kLanes) {
+      at_places(Whole{c}, Whole{c + kLanes}, Whole{c + 2 * kLanes}, Whole{c + 3 * kLanes});
+    }
+    for (; c < v.columns; c += kLanes) at_places(Tail{c, std::min(kLanes, v.columns - c)});
+  }
+}
+
+void shape_frame(float* frame, const FilterBankSpec& spec) {
+  constexpr int kFrame = FilterBankSpec::kFrame;
+  static_assert(kFrame % kLanes == 0);
+  const float sum = sum_over(kFrame, [&](auto at) HWY_ATTR { return at.load(frame); });
+  const Floats mean = all(spec.remove_mean ? sum / kFrame : 0);
+  float earlier[kFrame];
+  earlier[0] = frame[0];
+  std::copy_n(frame, kFrame - 1, earlier + 1);
+  for (Whole at = {0}; at.index < kFrame; at.index += kLanes) {
+    const Floats sample = hn::NegMulAdd(all(spec.preemphasis), hn::Sub(at.load(earlier), mean),
+                                        hn::Sub(at.load(frame), mean));
+    at.store(hn::Mul(sample, at.load(spec.window.data())), frame);
+  }
+}
+
+void power(float* real, const float* imaginary, int count) {
+  for_each_vector(count, [&](auto at) HWY_ATTR {
+    const Floats x = at.load(real);
+    const Floats y = at.load(imaginary);
+    at.store(hn::MulAdd(x, x, hn::Mul(y, y)), real);
+  });
+}
+
+void floored_log(float* out, const float* in, int count, float floor) {
+  for_each_vector(count, [&](auto at) HWY_ATTR {
+    const Floats x = at_least(at.load(in), all(floor));
+    at.store(hn::IfThenElse(hn::Lt(x, all(INFINITY)), hn::Log(kFloats, x), x), out);
+  });
+}
+
+void floored_affine(float* x, int count, float floor, float scale, float offset) {
+  for_each_vector(count, [&](auto at) HWY_ATTR {
+    at.store(hn::MulAdd(at_least(at.load(x), all(floor)), all(scale), all(offset)), x);
+  });
+}
+
+void ban(float* out, const float* in, int count, const uint8_t* flags, int bits, bool when_set) {
+  const hn::Rebind<uint8_t, FloatTag> bytes;
+  int i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    const Ints set =
+        hn::And(hn::PromoteTo(kInts, hn::LoadU(bytes, flags + i)), hn::Set(kInts, bits));
+    const auto clear = hn::RebindMask(kFloats, hn::Eq(set, hn::Zero(kInts)));
+    const Whole at = {i};
+    at.store(hn::IfThenElse(when_set ? clear : hn::Not(clear), at.load(in), all(-INFINITY)), out);
+  }
+  for (; i < count; ++i) out[i] = ((flags[i] & bits) != 0) == when_set ? -INFINITY : in[i];
+}
+
+int find_above(const float* values, int first, int count, float threshold) {
+  int i = first;
+  while (i + kLanes <= count &&
+         hn::AllFalse(kFloats, hn::Gt(Whole{i}.load(values), all(threshold)))) {
+    i += kLanes;
+  }
+  while (i < count && !(values[i] > threshold)) ++i;
+  return i;
+}
+
+constexpr RowKernels kKernels = {normalise,   round_to_int8, round_to_int16, finish,
+                                 weigh_f32,   weigh_int16,   scale_sums,     fsmn,
+                                 shape_frame, power,         floored_log,    floored_affine,
+                                 ban,         largest,       sum_exp,        find_above};
+
+}  // namespace
+}  // namespace harken::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace harken::cpu {
+
+const RowKernels* row_kernels(RowTarget target) {
+  const RowKernels* kernels = nullptr;
+  if (target == RowTarget::kAvx512) kernels = HWY_CHOOSE_AVX3(kKernels);
+  if (target == RowTarget::kAvx2) kernels = HWY_CHOOSE_AVX2(kKernels);
+  if (target == RowTarget::kSsse3) kernels = HWY_CHOOSE_SSSE3(kKernels);
+  // Highway leaves out the targets below the one that the compiler's flags guarantee.
+  return kernels != nullptr ? kernels : &HWY_STATIC_DISPATCH(kKernels);
+}
+
+}  // namespace harken::cpu
+#endif

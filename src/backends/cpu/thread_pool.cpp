@@ -1,0 +1,123 @@
+#include "backends/cpu/thread_pool.h"
+
+#include <chrono>
+#include <utility>
+
+#include "base/error.h"
+
+namespace harken::cpu {
+namespace {
+
+// Gaps within a model's pass are shorter than this, and waking a thread takes some 50 µs.
+constexpr auto kSpinTime = std::chrono::microseconds(300);
+constexpr int kSpinsPerYield = 128;
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+}  // namespace
+
+int ThreadPool::Queue::take(bool from_front) {
+  Range seen = range.load(std::memory_order_relaxed);
+  while (seen.front < seen.back) {
+    const Range rest =
+        from_front ? Range{seen.front + 1, seen.back} : Range{seen.front, seen.back - 1};
+    if (range.compare_exchange_weak(seen, rest, std::memory_order_acquire)) {
+      return from_front ? seen.front : rest.back;
+    }
+  }
+  return -1;
+}
+
+template <class Condition>
+void ThreadPool::Signal::wait_until(Condition condition) {
+  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  do {
+    for (int spin = 0; spin < kSpinsPerYield; ++spin) {
+      if (condition()) return;
+      relax();
+    }
+    std::this_thread::yield();  // the thread that we wait for may need this core
+  } while (std::chrono::steady_clock::now() < deadline);
+
+  std::unique_lock lock(mutex_);
+  ++sleepers_;
+  changed_.wait(lock, condition);
+  --sleepers_;
+}
+
+void ThreadPool::Signal::notify() {
+  if (sleepers_ == 0) return;
+  // A thread that has tested its condition holds the mutex until it sleeps.
+  mutex_.lock();
+  mutex_.unlock();
+  changed_.notify_all();
+}
+
+ThreadPool::ThreadPool(int threads) : queues_(threads) {
+  helpers_.reserve(threads);
+  try {
+    for (int thread = 1; thread < threads; ++thread) {
+      helpers_.emplace_back([this, thread] { serve(thread); });
+    }
+  } catch (const std::exception& error) {
+    stop();
+    fail(ErrorCode::kDevice, "cannot start ", threads, " threads: ", error.what(),
+         ". Ask for fewer.");
+  }
+}
+
+ThreadPool::~ThreadPool() { stop(); }
+
+void ThreadPool::stop() {
+  stopping_ = true;
+  started_.notify();
+  for (std::thread& helper : helpers_) helper.join();
+}
+
+void ThreadPool::share(int count) {
+  unfinished_.store(count, std::memory_order_relaxed);
+  const auto start = [&](int64_t thread) {
+    return static_cast<int32_t>((count * thread + threads() - 1) / threads());
+  };
+  for (int thread = 0; thread < threads(); ++thread) {
+    queues_[thread].range.store({start(thread), start(thread + 1)}, std::memory_order_release);
+  }
+  ++round_;
+  started_.notify();
+  work(0);
+  finished_.wait_until([this] { return unfinished_ == 0; });
+  if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+}
+
+void ThreadPool::serve(int thread) {
+  for (uint32_t round = 0;;) {
+    started_.wait_until([&] { return round_ != round || stopping_; });
+    if (stopping_) return;
+    round = round_;
+    work(thread);
+  }
+}
+
+void ThreadPool::work(int thread) {
+  int done = 0;
+  for (int offset = 0; offset < threads(); ++offset) {
+    Queue& queue = queues_[(thread + offset) % threads()];
+    for (int index = 0; (index = queue.take(offset == 0)) >= 0; ++done) {
+      try {
+        call_(task_, index, thread);
+      } catch (...) {
+        const std::lock_guard lock(error_mutex_);
+        if (!error_) error_ = std::current_exception();
+      }
+    }
+  }
+  if (done > 0 && (unfinished_ -= done) == 0) finished_.notify();
+}
+
+}  // namespace harken::cpu

@@ -1,0 +1,91 @@
+// Fork and join in well under a microsecond, for operations that last only a few.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <exception>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace harken::cpu {
+
+// Each thread starts on its own run of consecutive tasks, so that it streams through memory and
+// meets the same rows in the next operation, and then takes what others have left. No one waits
+// for a thread that has not begun a task, so busy cores cost little.
+class ThreadPool {
+ public:
+  // The thread that calls run() is one of `threads`.
+  explicit ThreadPool(int threads);
+  ~ThreadPool();
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+
+  int threads() const { return static_cast<int>(queues_.size()); }
+
+  // Calls task(index, thread) for each index below `count`, then throws the first exception, if
+  // there was one. Calls must not overlap or nest.
+  template <class Task>
+  void run(int count, const Task& task) {
+    if (count <= 1 || threads() == 1) {
+      for (int index = 0; index < count; ++index) task(index, 0);
+      return;
+    }
+    task_ = &task;
+    call_ = [](const void* erased, int index, int thread) {
+      (*static_cast<const Task*>(erased))(index, thread);
+    };
+    share(count);
+  }
+
+ private:
+  static constexpr size_t kApart = 128;  // processors fetch cache lines in pairs
+
+  // The tasks [front, back) that no one has begun.
+  struct alignas(kApart) Queue {
+    struct alignas(8) Range {
+      int32_t front = 0;
+      int32_t back = 0;
+    };
+    std::atomic<Range> range;
+
+    // -1 if there is none.
+    int take(bool from_front);
+  };
+
+  // A place to wait: first spinning, then asleep.
+  class alignas(kApart) Signal {
+   public:
+    template <class Condition>
+    void wait_until(Condition condition);
+    void notify();
+
+   private:
+    std::atomic<int> sleepers_ = 0;
+    std::mutex mutex_;
+    std::condition_variable changed_;
+  };
+
+  void share(int count);
+  void serve(int thread);
+  void work(int thread);
+  void stop();
+
+  std::vector<Queue> queues_;
+  std::vector<std::thread> helpers_;
+  std::mutex error_mutex_;
+  std::exception_ptr error_;
+  Signal started_;
+  Signal finished_;
+
+  alignas(kApart) std::atomic<uint32_t> round_ = 0;
+  std::atomic<bool> stopping_ = false;
+  // Only read while holding a task, when they cannot change.
+  const void* task_ = nullptr;
+  void (*call_)(const void* task, int index, int thread) = nullptr;
+
+  alignas(kApart) std::atomic<int> unfinished_ = 0;
+};
+
+}  // namespace harken::cpu
