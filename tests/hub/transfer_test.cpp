@@ -174,7 +174,10 @@ TEST_F(Transfer, OpensTheCertificateFileThatEachVariableNames) {
   environment.set("HF_ENDPOINT", fake.hub().host());  // https is implied
   for (const std::string name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
     environment.set(name, to_utf8(scratch / (name + ".pem")));
+    EXPECT_THAT(HubSettings::from_environment().certificate_file, HasSubstr(name + ".pem"));
+#ifndef _WIN32  // Schannel opens the file only after a handshake, which this server cannot make
     EXPECT_THAT(fetch_error(ErrorCode::kNetwork), HasSubstr(name + ".pem"));
+#endif
   }
 }
 
