@@ -11,3 +11,5 @@ endif()
 add_test(NAME ops.cpu COMMAND ops_test --gtest_brief=1 --gtest_filter=-*cuda*)
 add_test(NAME ops.cuda COMMAND ops_test --gtest_filter=*cuda*)
 set_tests_properties(ops.cuda PROPERTIES SKIP_REGULAR_EXPRESSION "no usable GPU")
+
+harken_add_test(cpu_test SOURCES cpu_test.cpp LIBRARIES harken_cpu)

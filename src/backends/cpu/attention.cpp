@@ -2,24 +2,25 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <cstring>
 
 namespace harken::cpu {
 namespace {
-
-int knob(const char* name, int value) {
-  const char* t = std::getenv(name);
-  return t ? std::atoi(t) : value;
-}
 
 constexpr int kDecoderHead = 64;
 constexpr int kWidestHead = 128;
 // 128 products of int16 queries and keys within this fit in 32 bits.
 constexpr int kLargestKey = 4095;
 // Queries whose scores are in memory together.
-constexpr int kMostQueries = 48;
-const int kQueryBlock = knob("QB", 12);
+constexpr int kQueryBlock = 12;
+
+// A head's part of each row is too short for the processor to fetch ahead by itself, and was often
+// written by another core.
+constexpr int kRowsAhead = 4;
+[[gnu::always_inline]] inline void prefetch_row(Matrix matrix, int row) {
+  if (row >= matrix.rows) return;
+  for (int c = 0; c < matrix.columns; c += kPanel) __builtin_prefetch(matrix.row<float>(row) + c);
+}
 
 Matrix part_of(Matrix matrix, Span rows, Span columns) {
   return matrix.slice_rows(rows.start, rows.length).slice_columns(columns.start, columns.length);
@@ -52,6 +53,8 @@ class Attention::Head {
   // Writes positions from `first` on.
   void store(int first, Matrix k, Matrix v) const {
     for (int r = 0; r < k.rows; ++r) {
+      prefetch_row(k, r + kRowsAhead);
+      prefetch_row(v, r + kRowsAhead);
       store_key(first + r, k.row<float>(r));
       store_value(first + r, v.row<float>(r));
     }
@@ -61,6 +64,7 @@ class Attention::Head {
   void attend(Matrix out, Matrix q, int keys, int growth, Workspace& workspace) const {
     for (int first = 0; first < q.rows; first += kQueryBlock) {
       const int count = std::min(kQueryBlock, q.rows - first);
+      for (int r = 0; r < count; ++r) prefetch_row(q, first + count + r);
       attend_block(out.slice_rows(first, count), q.slice_rows(first, count), keys + growth * first,
                    growth, workspace);
     }
@@ -120,7 +124,7 @@ class Attention::Head {
       return reinterpret_cast<std::byte*>(matrix.row<float>(row));
     };
 
-    float factors[kMostQueries];
+    float factors[kQueryBlock];
     const Matrix queries = is_int16_ ? workspace.row.matrix(q.rows, words(width_)) : q;
     for (int r = 0; r < q.rows; ++r) {
       factors[r] = softness;
@@ -141,7 +145,7 @@ class Attention::Head {
       std::fill(weights.row<float>(r) + words(count), weights.row<float>(r) + weights.columns, 0);
     }
     const Matrix mixed = workspace.outputs.matrix(q.rows, width_);
-    multiply(kernel, mixed, weights, {values_, value_panel_bytes()});
+    multiply(kernel, mixed, weights, {values_, value_panel_bytes()}, out);
     for (int r = 0; r < q.rows; ++r) {
       kernels.scale_sums(out.row<float>(r), mixed.row<float>(r), width_, factors[r], is_int16_);
     }

@@ -5,6 +5,11 @@
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
+#ifdef __linux__
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
 
 namespace harken::cpu {
 namespace {
@@ -33,9 +38,22 @@ uint32_t saved_state() {
   return low;
 }
 
+// Linux lets a process use AMX only once it has asked, since signal frames grow by 8 KB.
+bool may_use_amx() {
+#ifdef __linux__
+  constexpr int kRequestPermission = 0x1023;
+  constexpr int kTileData = 18;
+  return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return true;
+#endif
+}
+
 std::vector<InstructionSet> native_instruction_sets() {
   constexpr uint32_t kAvxState = 0x6;
   constexpr uint32_t kAvx512State = 0xE0;
+  constexpr uint32_t kTileState = 0x60000;
+  constexpr uint32_t kAmxTileAndInt8 = 3 << 24;
   constexpr uint32_t kAvxVnni = 1 << 4;
   const Leaf basic = cpuid(1, 0);
   const Leaf extended = cpuid(7, 0);
@@ -48,6 +66,11 @@ std::vector<InstructionSet> native_instruction_sets() {
       has_all(extended.ebx, bit_AVX512F | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW);
 
   std::vector<InstructionSet> sets;
+  if (has_avx512 && has_all(state, kTileState) && has_all(extended.edx, kAmxTileAndInt8) &&
+      may_use_amx()) {
+    sets.push_back({"amx", "AMX", row_kernels(RowTarget::kAvx512), avx512::multiply_f32,
+                    avx512::multiply_int16, amx::multiply_int8, 128, 16, 1e12});
+  }
   if (has_avx512) {
     sets.push_back({"avx512-vnni", "AVX-512 VNNI", row_kernels(RowTarget::kAvx512),
                     avx512::multiply_f32, avx512::multiply_int16, avx512::multiply_int8, 128, 6,
@@ -66,6 +89,24 @@ std::vector<InstructionSet> native_instruction_sets() {
                     ssse3::multiply_int16, ssse3::multiply_int8, 0, 2, 5e10});
   }
   return sets;
+}
+
+#elif defined(__aarch64__)
+
+bool has_dot_product() {
+#if defined(__linux__)
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#elif defined(__ARM_FEATURE_DOTPROD)
+  return true;
+#else
+  return false;
+#endif
+}
+
+std::vector<InstructionSet> native_instruction_sets() {
+  if (!has_dot_product()) return {};
+  return {{"neon-dot", "NEON dot product", row_kernels(RowTarget::kBaseline), neon::multiply_f32,
+           neon::multiply_int16, neon::multiply_int8, 0, 5, 1.5e11}};
 }
 
 #else

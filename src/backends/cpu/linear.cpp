@@ -1,24 +1,19 @@
 #include "backends/cpu/linear.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace harken::cpu {
 namespace {
 
 static_assert(Int8Matrix::kPanel == kPanel && Int8Matrix::kGroup == kWordBytes);
 
-int knob(const char* name, int value) {
-  const char* t = std::getenv(name);
-  return t ? std::atoi(t) : value;
-}
-
 // Columns that are multiplied and finished together, while their sums are in the first cache.
 constexpr int kStrip = 4 * kPanel;
 // The most rows that meet each strip of weights together.
-const int kBlockRows = knob("BLOCK", 96);
-// With this many rows for each thread, reading all the weights costs less than sharing rows.
-const int kRowsToWorkAlone = knob("ALONE", 40);
+constexpr int kBlockRows = 96;
+// With this many tiles of rows for each thread, reading all the weights costs it less than
+// trading rows with the others does.
+constexpr int kTilesToWorkAlone = 4;
 
 // A layer's input as its product reads it.
 struct Operand {
@@ -78,11 +73,11 @@ struct Pass {
                           kStrip};
     for (int column = first_column; column < end_column; column += kStrip) {
       const int width = std::min(kStrip, end_column - column);
+      const Matrix part = out.slice_columns(column, width);
       multiply(is_int8 ? machine.isa.multiply_int8 : machine.isa.multiply_f32,
-               strip.slice_columns(0, width), operand.words, weights.panels.from(column));
-      machine.kernels.finish({out.slice_columns(column, width), strip.row<float>(0), kStrip,
-                              &weights.bias[column], operand.scales,
-                              is_int8 ? weights.int8.scales + column : nullptr,
+               strip.slice_columns(0, width), operand.words, weights.panels.from(column), part);
+      machine.kernels.finish({part, strip.row<float>(0), kStrip, &weights.bias[column],
+                              operand.scales, is_int8 ? weights.int8.scales + column : nullptr,
                               is_int8 ? &weights.offsets[column] : nullptr, epilogue});
     }
   }
@@ -119,7 +114,8 @@ class RowBlocks {
 };
 
 bool threads_work_alone(const Machine& machine, int rows) {
-  return machine.threads() == 1 || rows >= kRowsToWorkAlone * machine.threads();
+  return machine.threads() == 1 ||
+         rows >= kTilesToWorkAlone * machine.isa.tile_rows * machine.threads();
 }
 
 template <class Task>

@@ -111,10 +111,11 @@ struct Panels {
 };
 
 // sums = a b, where the columns of `a` are words. Writes whole panels of `sums`.
-inline void multiply(Multiply* kernel, Matrix sums, Matrix a, Panels b) {
+inline void multiply(Multiply* kernel, Matrix sums, Matrix a, Panels b, Matrix destination = {}) {
   kernel({sums.row<float>(0), static_cast<size_t>(sums.stride), bytes_of(a.data),
           static_cast<size_t>(a.stride) * kWordBytes, b.data, b.stride_bytes, sums.rows,
-          ceil_div(sums.columns, kPanel), a.columns});
+          ceil_div(sums.columns, kPanel), a.columns, destination.row<float>(0),
+          static_cast<size_t>(destination.stride)});
 }
 
 }  // namespace harken::cpu

@@ -5,11 +5,7 @@ namespace harken::cpu::portable {
 namespace {
 
 struct Shape {
-#ifdef __aarch64__
-  static constexpr int kRows = 5;  // it has 32 registers
-#else
   static constexpr int kRows = 2;
-#endif
   static constexpr int kVectors = 4;
 };
 

@@ -24,6 +24,9 @@ struct Product {
   int rows;
   int panels;
   int depth;
+  // Where the caller will write what it makes of the sums, or null. It is fetched meanwhile.
+  const float* destination;
+  size_t destination_stride;
 };
 
 using Multiply = void(const Product&);
@@ -38,6 +41,9 @@ Multiply multiply_int16, multiply_int8;
 namespace avx2 {
 Multiply multiply_f32, multiply_int16, multiply_int8;
 }
+namespace neon {
+Multiply multiply_f32, multiply_int16, multiply_int8;
+}
 
 // The int8 products of these read `a` as unsigned.
 namespace avx_vnni {
@@ -45,6 +51,9 @@ Multiply multiply_int16, multiply_int8;
 }
 namespace avx512 {
 Multiply multiply_f32, multiply_int16, multiply_int8;
+}
+namespace amx {
+Multiply multiply_int8;
 }
 
 }  // namespace harken::cpu

@@ -53,16 +53,28 @@ class Tiles {
     const int tiles = (product.rows + Step::kRows - 1) / Step::kRows;
     Cursor cursor = {product.sums + first * kLanes, product.a,
                      product.b + first / kPerPanel * product.panel_stride_bytes, 0, 0};
-    cursor.ahead = reinterpret_cast<uintptr_t>(cursor.b) + kPanels * product.panel_stride_bytes;
+    // A lone tile that reads several panels already draws all that memory can give.
+    const int lead = tiles == 1 && kPanels > 1 ? 0 : kPanels;
+    cursor.ahead = reinterpret_cast<uintptr_t>(cursor.b) + lead * product.panel_stride_bytes;
     cursor.ahead_step = tiles > kPanels ? (kPanels * kLineBytes + tiles - 1) / tiles : kLineBytes;
     for (int tile = 0, rows_left = product.rows; tile < tiles; ++tile) {
       // Even heights, since a low tile waits on its loads.
       const int rows = (rows_left + tiles - tile - 1) / (tiles - tile);
+      fetch_destination(product, product.rows - rows_left, rows, first * kLanes, kPanels);
       multiply_tile<Step::kRows, kVectors>(product, cursor, rows);
       cursor.sums += rows * product.sums_stride;
       cursor.a += rows * product.a_stride_bytes;
       cursor.ahead += product.depth * cursor.ahead_step;
       rows_left -= rows;
+    }
+  }
+
+  [[gnu::always_inline]] static void fetch_destination(const Product& product, int row, int rows,
+                                                       int column, int panels) {
+    if (product.destination == nullptr) return;
+    for (int r = row; r < row + rows; ++r) {
+      const float* line = product.destination + r * product.destination_stride + column;
+      for (int panel = 0; panel < panels; ++panel) __builtin_prefetch(line + panel * kPanel, 1);
     }
   }
 
