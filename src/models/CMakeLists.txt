@@ -1,0 +1,17 @@
+find_package(ZLIB REQUIRED)
+
+add_library(harken_models STATIC
+  front_end.cpp
+  fsmn_vad.cpp
+  loading.cpp
+  runner.cpp
+  sanm.cpp
+  sensevoice.cpp
+  weight_store.cpp
+  whisper/config.cpp
+  whisper/network.cpp
+  whisper/reading.cpp
+  whisper/runner.cpp
+  whisper/weights.cpp
+  workspace.cpp)
+target_link_libraries(harken_models PUBLIC harken_weights harken_text PRIVATE ZLIB::ZLIB)

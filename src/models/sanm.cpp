@@ -1,0 +1,71 @@
+#include "models/sanm.h"
+
+#include <cmath>
+#include <complex>
+
+namespace harken {
+
+Dense load_gguf_dense(WeightStore& store, const TensorSet& tensors, const std::string& name,
+                      int outputs, int inputs, const std::string& norm, Precision precision) {
+  DenseSource source;
+  source.append(tensors, name, outputs, inputs);
+  if (!norm.empty()) source.set_norm(tensors, norm);
+  const bool in_integers = precision == Precision::kFast &&
+                           tensors.get(name + ".weight").type == TensorType::kQ8_0 &&
+                           inputs % Int8Matrix::kInputMultiple == 0;
+  return in_integers ? store.dense(round_to_int8(source)) : store.dense(source, precision);
+}
+
+SanmLayer load_sanm_layer(WeightStore& store, const TensorSet& tensors, const std::string& prefix,
+                          int inputs, const SanmShape& shape, Precision precision) {
+  const auto dense = [&](const char* name, int rows, int columns, const std::string& norm) {
+    return load_gguf_dense(store, tensors, prefix + name, rows, columns, norm, precision);
+  };
+  const Tensor& taps =
+      tensors.get(prefix + ".self_attn.fsmn_block.weight", {shape.taps, shape.width});
+  return {.qkv = dense(".self_attn.linear_q_k_v", 3 * shape.width, inputs, prefix + ".norm1"),
+          .memory = {store.table(taps.floats(), shape.taps), (shape.taps - 1) / 2},
+          .out = dense(".self_attn.linear_out", shape.width, shape.width, ""),
+          .up = dense(".feed_forward.w_1", shape.hidden, shape.width, prefix + ".norm2"),
+          .down = dense(".feed_forward.w_2", shape.width, shape.hidden, "")};
+}
+
+SanmScratch plan_sanm(Workspace& workspace, int rows, const SanmShape& shape) {
+  SanmScratch scratch;
+  const size_t start = workspace.mark();
+  scratch.hidden = workspace.operand(rows, shape.hidden);
+  const size_t hidden_end = workspace.mark();
+  workspace.rewind(start);  // the two halves of a layer take turns, and so share the cache
+  scratch.qkv = workspace.operand(rows, 3 * shape.width);
+  scratch.context = workspace.operand(rows, shape.width);
+  workspace.rewind(std::max(hidden_end, workspace.mark()));
+  return scratch;
+}
+
+void run_sanm_layer(Ops& ops, Matrix x, Matrix in, const SanmLayer& layer, int heads,
+                    const Batch& batch, const SanmScratch& scratch) {
+  ops.norm_linear(scratch.qkv, in, layer.qkv.norm, *layer.qkv.linear, {});
+  const auto [q, k, v] = split_columns<3>(scratch.qkv);
+  const bool has_residual = in.data == x.data;
+  ops.attention_and_fsmn(scratch.context, x, q, k, v, heads, layer.memory, batch, has_residual);
+  ops.linear(x, scratch.context, *layer.out.linear, {.accumulate = true});
+  ops.feed_forward(x, scratch.hidden, layer.up.norm, *layer.up.linear, Activation::kRelu,
+                   *layer.down.linear);
+}
+
+std::vector<float> sanm_positions(int rows, int width) {
+  const int half = width / 2;
+  std::vector<float> table(static_cast<size_t>(rows) * width);
+  for (int i = 0; i < half; ++i) {
+    const auto turn = std::polar(1.0, std::pow(10000.0, -static_cast<double>(i) / (half - 1)));
+    std::complex<double> phase = 1;
+    for (size_t row = 0; row < rows; ++row) {
+      phase *= turn;
+      table[row * width + i] = static_cast<float>(phase.imag());
+      table[row * width + half + i] = static_cast<float>(phase.real());
+    }
+  }
+  return table;
+}
+
+}  // namespace harken

@@ -1,0 +1,50 @@
+// SAN-M, the encoder layer of FunASR's models: self-attention beside an FSMN memory.
+#pragma once
+
+#include <string>
+
+#include "models/weight_store.h"
+#include "models/workspace.h"
+
+namespace harken {
+
+struct SanmShape {
+  int width = 0;
+  int hidden = 0;
+  int heads = 0;
+  int taps = 0;
+};
+
+struct SanmLayer {
+  Dense qkv;
+  Memory memory;
+  Dense out;
+  Dense up;
+  Dense down;
+};
+
+struct SanmScratch {
+  Matrix qkv;
+  Matrix context;
+  Matrix hidden;
+};
+
+// A GGUF model's linear layer: in integers if the file has it so and `precision` allows.
+// `norm` names the layer norm that feeds it, or is empty.
+Dense load_gguf_dense(WeightStore& store, const TensorSet& tensors, const std::string& name,
+                      int outputs, int inputs, const std::string& norm, Precision precision);
+
+SanmLayer load_sanm_layer(WeightStore& store, const TensorSet& tensors, const std::string& prefix,
+                          int inputs, const SanmShape& shape, Precision precision);
+
+SanmScratch plan_sanm(Workspace& workspace, int rows, const SanmShape& shape);
+
+// x: [rows, width], clips packed end to end. `in` is x itself, except in the first layer, whose
+// input is wider and so has no residual.
+void run_sanm_layer(Ops& ops, Matrix x, Matrix in, const SanmLayer& layer, int heads,
+                    const Batch& batch, const SanmScratch& scratch);
+
+// [rows, width]: row r is the sines, then the cosines, of position r + 1.
+std::vector<float> sanm_positions(int rows, int width);
+
+}  // namespace harken

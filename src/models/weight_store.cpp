@@ -1,0 +1,91 @@
+#include "models/weight_store.h"
+
+#include <algorithm>
+
+#include "base/aligned.h"
+
+namespace harken {
+
+void DenseSource::append(const TensorSet& tensors, const std::string& name, int outputs, int inputs,
+                         bool has_bias) {
+  const Tensor tensor = tensors.get(name + ".weight", {outputs, inputs});
+  const auto read = [earlier = weights, tensor, outputs](int output, std::span<float> row) {
+    if (output < earlier.outputs) return earlier.read(output, row);
+    output -= earlier.outputs;
+    tensor.read(static_cast<int64_t>(output) * row.size(), row);
+    // Rows are read in order, so the file's pages need not stay in memory beside their copy.
+    if (output == outputs - 1) tensor.file->evict(tensor.bytes);
+  };
+  if (has_bias) {
+    const std::vector<float> bias = tensors.get(name + ".bias", {outputs}).floats();
+    vectors.bias.insert(vectors.bias.end(), bias.begin(), bias.end());
+  }
+  weights = {weights.outputs + outputs, inputs, read};
+  vectors.bias.resize(weights.outputs);
+}
+
+void DenseSource::set_norm(const TensorSet& tensors, const std::string& name) {
+  vectors.norm_gain = tensors.get(name + ".weight", {weights.inputs}).floats();
+  vectors.norm_bias = tensors.get(name + ".bias", {weights.inputs}).floats();
+}
+
+std::vector<float> DenseSource::floats() const {
+  const size_t inputs = weights.inputs;
+  std::vector<float> values(weights.outputs * inputs);
+  for (int output = 0; output < weights.outputs; ++output) {
+    weights.read(output, std::span(values).subspan(output * inputs, inputs));
+  }
+  return values;
+}
+
+Int8Dense round_to_int8(DenseSource source) {
+  DenseVectors& vectors = source.vectors;
+  if (!vectors.norm_gain.empty()) {
+    source.weights = balance(vectors.norm_gain, vectors.norm_bias, source.weights);
+  }
+  return {quantize(source.weights), std::move(vectors)};
+}
+
+Dense WeightStore::dense(const DenseSource& source, Precision precision) {
+  return keep(
+      ops_.load_linear(source.floats(), source.weights.outputs, source.vectors.bias, precision),
+      source.vectors);
+}
+
+Dense WeightStore::dense(const Int8Dense& source) {
+  return keep(ops_.load_linear(source.weights, source.vectors.bias), source.vectors);
+}
+
+Norm WeightStore::norm(const TensorSet& tensors, const std::string& name, int width) {
+  return {array<float>(tensors.get(name + ".weight", {width}).floats()),
+          array<float>(tensors.get(name + ".bias", {width}).floats())};
+}
+
+Matrix WeightStore::table(std::span<const float> values, int rows) {
+  const int columns = static_cast<int>(values.size() / rows);
+  return {copy(std::as_bytes(values)), rows, columns, columns};
+}
+
+Dense WeightStore::keep(std::unique_ptr<Linear> linear, const DenseVectors& vectors) {
+  linears_.push_back(std::move(linear));
+  return {linears_.back().get(),
+          {array<float>(vectors.norm_gain), array<float>(vectors.norm_bias)}};
+}
+
+// Hundreds of small vectors share a few blocks, since a GPU allocates slowly and coarsely.
+void* WeightStore::copy(std::span<const std::byte> bytes) {
+  constexpr size_t kBlock = 2 << 20;
+  if (bytes.empty()) return nullptr;
+  const size_t size = round_up(bytes.size(), kBufferAlignment);
+  if (block_used_ + size > block_size_) {
+    blocks_.push_back(ops_.allocate(std::max(size, kBlock)));
+    block_size_ = std::max(size, kBlock);
+    block_used_ = 0;
+  }
+  void* address = static_cast<std::byte*>(blocks_.back().get()) + block_used_;
+  block_used_ += size;
+  ops_.upload(address, bytes);
+  return address;
+}
+
+}  // namespace harken

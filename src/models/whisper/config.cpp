@@ -1,0 +1,202 @@
+#include "models/whisper/config.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include <nlohmann/json.hpp>
+
+#include "text/unicode.h"
+#include "weights/safetensors.h"
+
+namespace harken {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WhisperStack, layers, hidden, positions)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WhisperConfig, width, mels, vocabulary, encoder, decoder,
+                                   tied_head, end_token, translate_token, languages, suppressed,
+                                   suppressed_first, tokens_per_second)
+
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::string_view kLanguages[] = {
+    "en", "zh", "de", "es",  "ru", "ko", "fr", "ja", "pt", "tr", "pl", "ca", "nl", "ar", "sv",
+    "it", "id", "hi", "fi",  "vi", "he", "uk", "el", "ms", "cs", "ro", "da", "hu", "ta", "no",
+    "th", "ur", "hr", "bg",  "lt", "la", "mi", "ml", "cy", "sk", "te", "fa", "lv", "bn", "sr",
+    "az", "sl", "kn", "et",  "mk", "br", "eu", "is", "hy", "ne", "mn", "bs", "kk", "sq", "sw",
+    "gl", "mr", "pa", "si",  "km", "sn", "yo", "so", "af", "oc", "ka", "be", "tg", "sd", "gu",
+    "am", "yi", "lo", "uz",  "fo", "ht", "ps", "tk", "nn", "mt", "sa", "lb", "my", "bo", "tl",
+    "mg", "as", "tt", "haw", "ln", "ha", "ba", "jw", "su", "yue"};
+
+constexpr const char* kRemedy = "Use the folder as transformers' save_pretrained() writes it.";
+constexpr int kLargestVocabulary = 1 << 20;
+
+void check(const WhisperConfig& config, const Path& source) {
+  const auto require = [&](const char* what, int value, int least, int most, int multiple = 1) {
+    if (value >= least && value <= most && value % multiple == 0) return;
+    refuse_model(source, "its ", what, " is ", value, ", and Harken runs ", least, " to ", most,
+                 multiple > 1 ? concat(" in steps of ", multiple) : "",
+                 ". Use one of OpenAI's sizes, or a fine-tune of one.");
+  };
+  require("width", config.width, 128, 4096, 128);
+  require("number of mel filters", config.mels, 16, 128, 16);
+  for (const WhisperStack& stack : {config.encoder, config.decoder}) {
+    require("number of layers", stack.layers, 1, 128);
+    require("feed-forward width", stack.hidden, 128, 16384, 128);
+    require("number of positions", stack.positions, 8, 1500);
+  }
+  require("vocabulary size", config.vocabulary, 1, kLargestVocabulary);
+  require("end token", config.end_token, 1, config.vocabulary);
+  require("translate token", config.translate_token,
+          config.start_token() + 1 + static_cast<int>(config.languages.size()),
+          config.vocabulary - WhisperConfig::kTimeTokens - 6);
+  for (const auto* ids : {&config.suppressed, &config.suppressed_first}) {
+    for (const int id : *ids) require("suppressed token", id, 0, config.vocabulary - 1);
+  }
+  if (!(config.tokens_per_second >= 0 && config.tokens_per_second <= 100)) {
+    refuse_model(source, "its fixed token rate is not between 0 and 100. ", kDamagedRemedy);
+  }
+}
+
+WhisperConfig read_shapes(const Json& json, const Path& path) {
+  if (const auto kind = json.value("model_type", "whisper"); kind != "whisper") {
+    refuse_model(path, "it describes a \"", kind, "\" model, not Whisper. ",
+                 "`harken models` lists the models that work.");
+  }
+  WhisperConfig config = {.width = json.at("d_model"),
+                          .mels = json.at("num_mel_bins"),
+                          .vocabulary = json.at("vocab_size"),
+                          .tied_head = json.value("tie_word_embeddings", true),
+                          .tokens_per_second = json.value("harken_tokens_per_second", 0.0)};
+  const auto stack = [&](const std::string& name, int positions) -> WhisperStack {
+    if (json.at(name + "_attention_heads") != config.width / WhisperConfig::kHeadWidth) {
+      refuse_model(path, "its attention heads are not 64 wide, as they are in every Whisper.");
+    }
+    return {json.at(name + "_layers"), json.at(name + "_ffn_dim"), positions};
+  };
+  config.encoder = stack("encoder", json.value("max_source_positions", 1500));
+  config.decoder = stack("decoder", json.value("max_target_positions", 448));
+  if (json.value("activation_function", "gelu") != "gelu" || json.value("scale_embedding", false)) {
+    refuse_model(path, "it changes Whisper's activation or scales its embedding, which Harken ",
+                 "does not run. Use one of OpenAI's sizes, or a fine-tune of one.");
+  }
+  return config;
+}
+
+// Every token's spelling, by id.
+std::vector<std::string> read_spellings(const Path& folder) {
+  std::vector<std::string> spellings;
+  const auto add = [&](const std::string& spelling, int id) {
+    if (id < 0 || id >= kLargestVocabulary) {
+      refuse_model(folder, "its tokenizer has the id ", id, ". ", kDamagedRemedy);
+    }
+    spellings.resize(std::max<size_t>(spellings.size(), id + 1));
+    spellings[id] = spelling;
+  };
+  const auto add_all = [&](const Json& ids) {
+    for (const auto& [spelling, id] : ids.items()) add(spelling, id);
+  };
+  if (std::filesystem::exists(folder / "tokenizer.json")) {
+    const Json tokenizer = read_json(folder / "tokenizer.json");
+    add_all(tokenizer.at("model").at("vocab"));
+    for (const Json& token : tokenizer.at("added_tokens")) add(token.at("content"), token.at("id"));
+  } else if (std::filesystem::exists(folder / "vocab.json")) {
+    add_all(read_json(folder / "vocab.json"));
+    add_all(read_json(folder / "added_tokens.json"));
+  } else {
+    refuse_model(folder, "it has neither tokenizer.json nor vocab.json. Copy tokenizer.json from ",
+                 "the model that this one was tuned from.");
+  }
+  return spellings;
+}
+
+void find_special_tokens(WhisperConfig& config, const std::vector<std::string>& spellings,
+                         const Path& folder) {
+  const auto id_of = [&](const char* name) {
+    const auto found = std::ranges::find(spellings, name);
+    if (found == spellings.end()) refuse_model(folder, "its tokenizer lacks ", name, ". ", kRemedy);
+    return static_cast<int>(found - spellings.begin());
+  };
+  config.end_token = id_of("<|startoftranscript|>") - 1;
+  config.translate_token = id_of("<|translate|>");
+  if (id_of("<|notimestamps|>") != config.no_times_token()) {
+    refuse_model(folder, "its special tokens are not in Whisper's order. ", kRemedy);
+  }
+  // The English-only models have language tokens too, but never saw them.
+  constexpr int kEnglishOnlyVocabulary = 51864;
+  if (config.vocabulary == kEnglishOnlyVocabulary) return;
+  for (int id = config.start_token() + 1; id < config.translate_token; ++id) {
+    config.languages.emplace_back(tag_name(spellings[id]));
+  }
+}
+
+// generation_config.json has the last word, but a fine-tune may lack it or its lists.
+void read_suppression(WhisperConfig& config, const Json& model, const Path& folder) {
+  const Path path = folder / "generation_config.json";
+  const Json generation = std::filesystem::exists(path) ? read_json(path) : Json::object();
+  const auto list = [&](const char* key, const std::vector<int>& otherwise) {
+    for (const Json* json : {&generation, &model}) {
+      if (json->contains(key) && json->at(key).is_array())
+        return json->at(key).get<std::vector<int>>();
+    }
+    return otherwise;
+  };
+  config.suppressed = list("suppress_tokens", {});
+  config.suppressed_first = list("begin_suppress_tokens", {config.end_token});
+}
+
+WhisperVocabulary decode_spellings(std::span<const std::string> spellings) {
+  std::map<char32_t, char> bytes;
+  for (int byte = 0; byte < 256; ++byte) bytes[spell_byte(byte)] = static_cast<char>(byte);
+  WhisperVocabulary vocabulary;
+  for (const std::string& spelling : spellings) {
+    for (const char32_t character : code_points(spelling)) {
+      if (const auto byte = bytes.find(character); byte != bytes.end()) {
+        vocabulary.bytes += byte->second;
+      }
+    }
+    vocabulary.offsets.push_back(static_cast<int32_t>(vocabulary.bytes.size()));
+  }
+  return vocabulary;
+}
+
+}  // namespace
+
+std::span<const std::string_view> whisper_languages() { return kLanguages; }
+
+char32_t spell_byte(uint8_t byte) {
+  // Printable bytes stand for themselves, and the other 68 follow U+0100 in order.
+  if (byte <= 32) return 0x100 + byte;
+  if (byte >= 127 && byte <= 160) return 0x100 + 33 + (byte - 127);
+  return byte == 173 ? 0x100 + 67 : byte;
+}
+
+WhisperDescription read_whisper_description(const Path& folder) try {
+  const Path path = folder / "config.json";
+  if (!std::filesystem::exists(path)) {
+    refuse_model(folder, "it has no config.json, so it is not a Whisper folder. ",
+                 "Name a Whisper folder in the Hugging Face layout, or a GGUF file itself.");
+  }
+  const Json json = read_json(path);
+  WhisperConfig config = read_shapes(json, path);
+  const std::vector<std::string> spellings = read_spellings(folder);
+  find_special_tokens(config, spellings, folder);
+  read_suppression(config, json, folder);
+  check(config, folder);
+  return {config, decode_spellings(std::span(spellings).first(config.end_token))};
+} catch (const Json::exception& error) {
+  refuse_model(folder, "its settings are not Whisper's (", error.what(), "). ", kRemedy);
+}
+
+std::string serialize(const WhisperConfig& config) { return Json(config).dump(); }
+
+WhisperConfig deserialize_whisper_config(const std::string& text, const Path& source) try {
+  auto config = Json::parse(text).get<WhisperConfig>();
+  check(config, source);
+  return config;
+} catch (const Json::exception& error) {
+  refuse_model(source, "its settings are malformed (", error.what(), "). ", kDamagedRemedy);
+}
+
+}  // namespace harken

@@ -1,0 +1,32 @@
+#include "text/ctc.h"
+
+#include "text/unicode.h"
+
+namespace harken {
+
+CtcText CtcVocabulary::read(std::span<const int> path) const {
+  constexpr int kFirstPiece = 3;
+  constexpr std::string_view kWordStart = "▁";
+  CtcText result;
+  int previous = 0;
+  for (const int id : path) {
+    if (id != previous && id >= kFirstPiece && tag_name(pieces_[id]).empty()) {
+      std::string_view piece = pieces_[id];
+      if (piece.starts_with(kWordStart)) {
+        piece.remove_prefix(kWordStart.size());
+        if (!result.text.ends_with(' ')) result.text += ' ';
+      }
+      result.text += piece;
+      ++result.token_count;
+    }
+    previous = id;
+  }
+  result.text = clean_text(result.text);
+  return result;
+}
+
+std::string CtcVocabulary::tag(int id) const {
+  return clean_text(ascii_lowercase(tag_name(pieces_[id])));
+}
+
+}  // namespace harken

@@ -1,0 +1,34 @@
+// Text from the best path of a CTC head over SentencePiece pieces.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace harken {
+
+struct CtcText {
+  std::string text;
+  int token_count = 0;
+};
+
+class CtcVocabulary {
+ public:
+  // Piece 0 is the blank, and 1 and 2 open and close a sentence.
+  explicit CtcVocabulary(std::span<const std::string_view> pieces)
+      : pieces_(pieces.begin(), pieces.end()) {}
+
+  int size() const { return static_cast<int>(pieces_.size()); }
+
+  // `path` has the best id of each row. Tags are left out.
+  CtcText read(std::span<const int> path) const;
+
+  // The name of a piece like <|HAPPY|>, in lower case; empty for any other piece.
+  std::string tag(int id) const;
+
+ private:
+  std::vector<std::string> pieces_;
+};
+
+}  // namespace harken

@@ -1,0 +1,28 @@
+// What was said in one input.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace harken {
+
+struct Segment {
+  double start_seconds = 0;
+  double end_seconds = 0;
+  std::string text;
+  std::string language;
+  std::string emotion;  // these two are empty where the model gives none
+  std::string event;
+};
+
+struct Transcript {
+  std::string text;
+  std::string model;  // empty if the input had no speech to choose a model by
+  std::string device;
+  std::string language;  // the one that is spoken longest
+  double duration_seconds = 0;
+  int token_count = 0;
+  std::vector<Segment> segments;
+};
+
+}  // namespace harken

@@ -1,0 +1,80 @@
+#include "text/unicode.h"
+
+#include <utf8.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+namespace harken {
+namespace {
+
+constexpr bool within(char32_t character, char32_t first, char32_t last) {
+  return character >= first && character <= last;
+}
+
+bool is_unspaced(char32_t c) {
+  return within(c, 0x2E80, 0x312F) ||  // CJK radicals and punctuation, kana, bopomofo
+         within(c, 0x31A0, 0x9FFF) ||  // ideographs; the gap before them is Korean
+         within(c, 0xF900, 0xFAFF) || within(c, 0xFF00, 0xFF9F) || within(c, 0x20000, 0x3FFFF);
+}
+
+bool is_word_character(char32_t c) {
+  if (c < 0xC0) return within(c, '0', '9') || within(c, 'A', 'Z') || within(c, 'a', 'z');
+  return !(within(c, 0x2000, 0x2BFF) ||  // punctuation, symbols and notes
+           within(c, 0x3000, 0x3004) || within(c, 0x3008, 0x3020) || c == 0x30FB ||
+           within(c, 0xFF01, 0xFF0F) || within(c, 0xFF1A, 0xFF20) || c == 0xFFFD ||
+           within(c, 0x1F000, 0x1FAFF));
+}
+
+}  // namespace
+
+std::u32string code_points(std::string_view text) {
+  return utf8::utf8to32(utf8::replace_invalid(text));
+}
+
+std::string encode_utf8(std::u32string_view text) { return utf8::utf32to8(text); }
+
+std::string clean_text(std::string_view bytes) {
+  // The library throws on a sequence that the end cuts short, and a space rules that out.
+  std::string text = utf8::replace_invalid(std::string(bytes) + " ");
+  std::ranges::replace_if(
+      text, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
+  text.erase(text.find_last_not_of(' ') + 1);
+  return text.erase(0, text.find_first_not_of(' '));
+}
+
+size_t unfinished_character(std::string_view bytes) {
+  for (size_t back = 1; back <= std::min<size_t>(bytes.size(), 3); ++back) {
+    const size_t ones = std::countl_one(static_cast<uint8_t>(bytes[bytes.size() - back]));
+    if (ones != 1) return ones > back && ones <= 4 ? back : 0;
+  }
+  return 0;
+}
+
+bool has_words(std::string_view text) {
+  return std::ranges::any_of(code_points(text), is_word_character);
+}
+
+void append_sentence(std::string& text, std::string_view sentence) {
+  if (!text.empty() && !sentence.empty()) {
+    auto end = text.cend();
+    const bool unspaced = is_unspaced(utf8::prior(end, text.cbegin())) ||
+                          is_unspaced(utf8::peek_next(sentence.begin(), sentence.end()));
+    if (!unspaced) text += ' ';
+  }
+  text += sentence;
+}
+
+std::string ascii_lowercase(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return lower;
+}
+
+std::string_view tag_name(std::string_view token) {
+  const bool is_tag = token.size() > 4 && token.starts_with("<|") && token.ends_with("|>");
+  return is_tag ? token.substr(2, token.size() - 4) : std::string_view();
+}
+
+}  // namespace harken
