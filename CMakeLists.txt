@@ -28,6 +28,8 @@ find_package(Threads REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 
 add_subdirectory(src)
+add_subdirectory(apps/harken)
+add_subdirectory(tools)
 if(HARKEN_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -110,7 +110,7 @@ void download(const Path& store, const ModelSource& source, Need need, const Obs
   try {
     pull_model(source, place(store, "models", source), settings, observer);
   } catch (const Error& error) {
-    if (use_memory) memory.remember(error);
+    if (!settings.offline) memory.remember(error);
     throw;
   }
   forget_failures(failures);
@@ -138,6 +138,14 @@ Path ModelStore::fetch(std::string_view name, Need need, const Observer& observe
          " (HARKEN_HOME can name another folder for models): ", error.what());
   }
   return model_path(folder_, source);
+}
+
+bool ModelStore::was_refused(std::string_view name) const {
+  const std::optional<Error> earlier =
+      FailureMemory(place(folder_, "failures", named_source(name)),
+                    HubSettings::from_environment().public_endpoint())
+          .recall();
+  return earlier && earlier->code() == ErrorCode::kHubRefused;
 }
 
 std::vector<ModelListing> ModelStore::list() const {

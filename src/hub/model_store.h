@@ -22,7 +22,7 @@ struct ModelListing {
 
 // How much a download matters, which decides whether an earlier failure is held against it.
 enum class Need {
-  kRequired,  // always tried
+  kRequired,  // always tried, though its failure is remembered
   kOptional,  // for a day after a failure, that same error is thrown without a request
 };
 
@@ -42,6 +42,9 @@ class ModelStore {
   // model name. Progress counts the whole model, under its name; it is 0 of 0 until the download
   // has been announced.
   Path fetch(std::string_view name, Need need, const Observer& observer) const;
+
+  // Whether the hub refused this model within the last day. No network.
+  bool was_refused(std::string_view name) const;
 
   // The catalogue, then whatever else is installed.
   std::vector<ModelListing> list() const;

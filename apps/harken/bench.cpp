@@ -1,0 +1,132 @@
+// Times the public API from samples in ordinary memory to text, each clip whole and with no VAD.
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <cstdio>
+#include <stdexcept>
+
+#include <nlohmann/json.hpp>
+
+#include "harken/babble.h"
+#include "harken/commands.h"
+
+namespace harken::app {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using Clips = std::vector<std::vector<float>>;
+
+double rounded(double value) { return std::round(value * 1000) / 1000; }
+
+// Distinct stretches of `speech`, which wraps around, or babble if there is none.
+Clips make_clips(int count, double seconds, const std::vector<float>& speech) {
+  Clips clips;
+  for (int i = 0; i < count; ++i) {
+    if (speech.empty()) {
+      clips.push_back(babble(seconds, i));
+      continue;
+    }
+    std::vector<float>& clip = clips.emplace_back(std::lround(seconds * HARKEN_SAMPLE_RATE));
+    const size_t first = speech.size() * i / count;
+    for (size_t t = 0; t < clip.size(); ++t) clip[t] = speech[(first + t) % speech.size()];
+  }
+  return clips;
+}
+
+Json measure(const Model& model, const Clips& clips, const harken_transcribe_options& options,
+             bool with_text) {
+  using Clock = std::chrono::steady_clock;
+  std::vector<Result> results;
+  const auto run = [&] {
+    results.clear();
+    const Clock::time_point start = Clock::now();
+    std::vector<Audio> audios;
+    for (const std::vector<float>& clip : clips) audios.push_back(Audio::samples(clip));
+    results = model.transcribe(audios, options);
+    return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+  };
+  const auto texts = [&] {
+    std::vector<std::string> all;
+    all.reserve(results.size());
+    for (const Result& result : results) all.emplace_back(result.text());
+    return all;
+  };
+
+  // A GPU needs three runs to grow its memory and record its work.
+  constexpr double kWarmUpMs = 300;
+  constexpr double kMeasureMs = 700;
+  double spent = run();
+  for (int runs = 1; runs < 3 && spent < 10 * kWarmUpMs; ++runs) spent += run();
+  while (spent < kWarmUpMs) spent += run();
+  const std::vector<std::string> expected = texts();
+
+  std::vector<double> times;
+  for (spent = 0; times.size() < 3 || (spent < kMeasureMs && times.size() < 200);) {
+    spent += times.emplace_back(run());
+    if (texts() != expected) throw std::runtime_error("the text changed from one run to the next");
+  }
+  std::ranges::sort(times);
+  uint64_t tokens = 0;
+  for (const Result& result : results) tokens += result.transcript().token_count;
+
+  Json row = {{"clips", clips.size()},
+              {"seconds", rounded(static_cast<double>(clips[0].size()) / HARKEN_SAMPLE_RATE)},
+              {"ms", rounded(times[times.size() / 2])},
+              {"least_ms", rounded(times.front())},
+              {"most_ms", rounded(times.back())},
+              {"tokens", (tokens + clips.size() / 2) / clips.size()},
+              {"device", results[0].transcript().device}};
+  if (with_text) row["text"] = expected[0];
+  return row;
+}
+
+void print_row(const Json& row) {
+  const int clips = row["clips"];
+  const double seconds = row["seconds"];
+  const double ms = row["ms"];
+  std::array<char, 128> line = {};
+  std::snprintf(line.data(), line.size(), "%5d %8.2f %10.2f %10.2f %10.2f %11.0f %7d", clips,
+                seconds, ms, row["least_ms"].get<double>(), row["most_ms"].get<double>(),
+                clips * seconds * 1000 / ms, row["tokens"].get<int>());
+  const bool is_recording = row.contains("file");
+  print(line.data() +
+        (is_recording ? "  " + row.value("file", "") + ": " + row.value("text", "") : "") + "\n");
+}
+
+}  // namespace
+
+int bench(ModelArguments model_arguments, const BenchArguments& arguments, Console& console) {
+  if (model_arguments.model == "auto") {
+    throw std::runtime_error("a benchmark names its model. Give one with -m.");
+  }
+  const std::vector<float> speech =
+      arguments.speech.empty() ? std::vector<float>() : Audio::file(arguments.speech).read_all();
+  Clips recordings;
+  for (const std::string& path : arguments.recordings) {
+    recordings.push_back(Audio::file(path).read_all());
+  }
+  model_arguments.vad = "none";
+  const Model model = load_model(model_arguments, console);
+  const harken_transcribe_options options = transcribe_options(model_arguments);
+
+  Json rows = Json::array();
+  const auto add = [&](const Json& row) {
+    rows.push_back(row);
+    if (arguments.json) return;
+    if (rows.size() == 1)
+      print("clips  seconds  median ms   least ms    most ms  x realtime  tokens\n");
+    print_row(row);
+  };
+  for (size_t i = 0; i < recordings.size(); ++i) {
+    Json row = {{"file", arguments.recordings[i]}};
+    row.update(measure(model, Clips(arguments.clips, recordings[i]), options, true));
+    add(row);
+  }
+  for (const double seconds : recordings.empty() ? arguments.seconds : std::vector<double>()) {
+    add(measure(model, make_clips(arguments.clips, seconds, speech), options, false));
+  }
+  if (arguments.json) print(rows.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
+  return 0;
+}
+
+}  // namespace harken::app

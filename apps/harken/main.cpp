@@ -1,0 +1,161 @@
+// The command line: which words mean what.
+#include <algorithm>
+#include <cstdio>
+#include <filesystem>
+
+#include <CLI/CLI.hpp>
+
+#include "harken/commands.h"
+
+#ifdef _WIN32
+#include <fcntl.h>
+#include <io.h>
+#endif
+
+namespace harken::app {
+namespace {
+
+constexpr int kUsageError = 2;
+
+constexpr const char* kExamples = R"(Examples:
+  harken talk.mp3                          pick a model and a device, and print the text
+  harken -m whisper-small --language de interview.m4a
+  harken --backend cuda --format json film.mkv
+  ffmpeg -i URL -f wav - | harken -        read standard input
+
+`harken transcribe --help` lists the options.)";
+
+void add_model_options(CLI::App& command, ModelArguments& arguments, bool& quiet) {
+  command
+      .add_option("-m,--model", arguments.model,
+                  "auto, a name from `harken models`, OWNER/NAME on Hugging Face, a GGUF file "
+                  "or a Whisper folder")
+      ->type_name("MODEL");
+  command
+      .add_option("--backend", arguments.backend,
+                  "auto takes the GPU if it works; cuda never falls back")
+      ->check(CLI::IsMember({"auto", "cpu", "cuda"}));
+  command
+      .add_option("--device", arguments.device,
+                  "The GPU's CUDA number; default: the first that works")
+      ->check(CLI::Range(0, 1023));
+  command.add_option("--threads", arguments.threads, "CPU threads; default: one for each core")
+      ->check(CLI::Range(1, 1024));
+  command
+      .add_option("--precision", arguments.precision,
+                  "fast (the default) uses 8-bit products; exact is f32")
+      ->check(CLI::IsMember({"fast", "exact"}));
+  command.add_option("--language", arguments.language, "A code such as en or zh; default: auto")
+      ->type_name("CODE");
+  command.add_flag("--no-itn", arguments.no_itn,
+                   "No punctuation, capitals or digits (SenseVoice only)");
+  command.add_flag("--no-timestamps", arguments.no_timestamps,
+                   "For a Whisper that was fine-tuned without timestamps");
+  command.add_flag("-q,--quiet", quiet, "Show only results, warnings and errors");
+}
+
+int run(std::vector<std::string> words) {
+  ModelArguments model;
+  TranscribeArguments transcribe_arguments;
+  BenchArguments bench_arguments;
+  std::vector<std::string> names;
+  bool quiet = false;
+
+  CLI::App app("Speech to text with SenseVoice and Whisper, on the CPU or an NVIDIA GPU.",
+               "harken");
+  app.footer(kExamples);
+  app.set_version_flag("--version", std::string("harken ") + harken_version());
+  app.allow_windows_style_options(false);
+  app.require_subcommand(1);
+
+  CLI::App& transcribe_command =
+      *app.add_subcommand("transcribe", "Print what is said in recordings (the default command)");
+  transcribe_command.footer("");
+  transcribe_command
+      .add_option("INPUT", transcribe_arguments.inputs,
+                  "Audio or video files, or - for standard input")
+      ->required();
+  add_model_options(transcribe_command, model, quiet);
+  transcribe_command
+      .add_option(
+          "--vad", model.vad,
+          "The VAD's file, or none; default: fsmn-vad.gguf beside the model, else downloaded")
+      ->type_name("FILE");
+  transcribe_command
+      .add_option("--format", transcribe_arguments.format, "One line for each input; default: txt")
+      ->check(CLI::IsMember({"txt", "json"}));
+
+  CLI::App& bench_command = *app.add_subcommand("bench", "Time a model, from samples to text");
+  bench_command.footer("");
+  auto* recordings = bench_command.add_option("CLIP", bench_arguments.recordings,
+                                              "Recordings to time, each whole");
+  add_model_options(bench_command, model, quiet);
+  bench_command
+      .add_option("--seconds", bench_arguments.seconds, "Lengths to time; default: 3 10 30")
+      ->check(CLI::Range(0.1, 30.0))
+      ->excludes(recordings);
+  bench_command.add_option("--clips", bench_arguments.clips, "Clips in each call; default: 1")
+      ->check(CLI::Range(1, 4096));
+  bench_command
+      .add_option("--speech", bench_arguments.speech,
+                  "A recording to cut those lengths from; default: synthetic babble")
+      ->type_name("FILE")
+      ->excludes(recordings);
+  bench_command.add_flag("--json", bench_arguments.json, "Print the rows as JSON");
+
+  CLI::App& models = *app.add_subcommand("models", "List, download and remove models");
+  models.footer("");
+  models.require_subcommand(0, 1);
+  models.add_subcommand("list", "List the models (the default)");
+  CLI::App& pull = *models.add_subcommand("pull", "Download models now");
+  CLI::App& remove = *models.add_subcommand("remove", "Delete downloaded models");
+  for (CLI::App* command : {&pull, &remove}) {
+    command->add_option("NAME", names, "Names from the list, or OWNER/NAME")->required();
+    command->add_flag("-q,--quiet", quiet, "Show only errors");
+  }
+
+  const std::vector<std::string> first_words = {"transcribe", "bench",  "models",
+                                                "-h",         "--help", "--version"};
+  if (words.empty()) {
+    std::fputs(app.help().c_str(), stderr);
+    return kUsageError;
+  }
+  if (std::ranges::count(first_words, words[0]) == 0) words.insert(words.begin(), "transcribe");
+  try {
+    std::ranges::reverse(words);  // as CLI11 wants them
+    app.parse(words);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kUsageError;
+  }
+
+  Console console(quiet);
+  try {
+    if (transcribe_command) return transcribe(model, transcribe_arguments, console);
+    if (bench_command) return bench(model, bench_arguments, console);
+    if (pull) return pull_models(names, console);
+    if (remove) return remove_models(names, console);
+    return list_models();
+  } catch (const std::exception& error) {
+    console.complain("error", error.what());
+    return 1;
+  }
+}
+
+}  // namespace
+}  // namespace harken::app
+
+#ifdef _WIN32
+int wmain(int count, wchar_t** arguments) {
+  _setmode(_fileno(stdin), _O_BINARY);
+  std::vector<std::string> words;
+  for (int i = 1; i < count; ++i) {
+    const std::u8string word = std::filesystem::path(arguments[i]).u8string();
+    words.emplace_back(word.begin(), word.end());
+  }
+  return harken::app::run(words);
+}
+#else
+int main(int count, char** arguments) {
+  return harken::app::run({arguments + std::min(count, 1), arguments + count});
+}
+#endif

@@ -1,0 +1,237 @@
+/* Harken: speech to text with SenseVoice and Whisper, on the CPU or an NVIDIA GPU.
+ *
+ *   harken_model* model = NULL;
+ *   harken_audio* audio = NULL;
+ *   harken_result* result = NULL;
+ *   if (harken_model_load("auto", NULL, &model) == HARKEN_OK &&
+ *       harken_audio_open_file("talk.mp3", &audio) == HARKEN_OK &&
+ *       harken_transcribe(model, audio, NULL, &result) == HARKEN_OK) {
+ *     puts(harken_result_transcript(result)->text);
+ *   } else {
+ *     fprintf(stderr, "%s\n", harken_last_error());
+ *   }
+ *   harken_result_free(result);
+ *   harken_audio_free(audio);
+ *   harken_model_free(model);
+ *
+ * Text and paths are UTF-8. The library never prints, exits or aborts. On failure a function sets
+ * its output to NULL and returns a status, and harken_last_error() explains. Freeing NULL is
+ * harmless. Callbacks run on the thread that made the call, and must not throw or call Harken.
+ *
+ * In an options struct, zero means the default for every field but struct_size, which is sizeof
+ * the struct as you compiled it. Fields are only ever added at the end, also in the structs that
+ * the library hands out.
+ */
+#ifndef HARKEN_H
+#define HARKEN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(_WIN32)
+#define HARKEN_API
+#else
+#define HARKEN_API __attribute__((visibility("default")))
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef int32_t harken_status;
+enum {
+  HARKEN_OK = 0,
+  HARKEN_INVALID_ARGUMENT = 1,
+  HARKEN_UNSUPPORTED = 2, /* the model cannot honour an option */
+  HARKEN_FILE_ERROR = 3,  /* missing, unreadable or unwritable, a full disk included */
+  HARKEN_BAD_MODEL = 4,
+  HARKEN_BAD_AUDIO = 5,
+  HARKEN_NETWORK_ERROR = 6,
+  HARKEN_HUB_REFUSED = 7,
+  HARKEN_DEVICE_ERROR = 8,
+  HARKEN_OUT_OF_MEMORY = 9,
+  HARKEN_NON_FINITE = 10, /* the network's result was NaN or infinite */
+  HARKEN_CANCELLED = 11,
+  HARKEN_INTERNAL_ERROR = 12
+};
+
+HARKEN_API const char* harken_version(void);
+
+/* The cause and remedy of this thread's latest failure. Valid until its next one. */
+HARKEN_API const char* harken_last_error(void);
+
+/* ---- Callbacks ---- */
+
+enum { HARKEN_LOG_INFO = 0, HARKEN_LOG_WARNING = 1 };
+
+/* One line, with no newline: which model and device run and why, a download's size, a warning. */
+typedef void (*harken_log_callback)(void* user_data, int32_t level, const char* message);
+
+enum { HARKEN_DOWNLOADING = 0, HARKEN_TRANSCRIBING = 1 };
+
+typedef struct harken_progress {
+  int32_t activity;
+  const char* subject; /* the model's or the audio's name */
+  double done;         /* bytes of a download, seconds of audio */
+  double total;        /* 0 if unknown */
+} harken_progress;
+
+/* Called several times a second. A non-zero result cancels the call, with HARKEN_CANCELLED. */
+typedef int32_t (*harken_progress_callback)(void* user_data, const harken_progress* progress);
+
+/* ---- Models ---- */
+
+/* Any number of threads may transcribe with one model at once; their work is batched. */
+typedef struct harken_model harken_model;
+
+enum {
+  HARKEN_BACKEND_AUTO = 0, /* the GPU if one works, or else the CPU; the log says why */
+  HARKEN_BACKEND_CPU = 1,
+  HARKEN_BACKEND_CUDA = 2 /* fails rather than fall back */
+};
+
+enum {
+  HARKEN_PRECISION_FAST = 0, /* 8-bit products for Whisper and for q8 files */
+  HARKEN_PRECISION_EXACT = 1 /* f32 throughout */
+};
+
+typedef struct harken_model_options {
+  uint32_t struct_size;
+  int32_t backend;
+  int32_t device;  /* 1 + the card's CUDA number; 0: the first card that works */
+  int32_t threads; /* for the CPU; 0: as many as the process may use */
+  int32_t precision;
+  int32_t no_timestamps; /* non-zero for a Whisper that was fine-tuned without them */
+  /* A file, or "none". NULL: fsmn-vad.gguf beside the model, or else downloaded. */
+  const char* vad;
+  /* The folder for downloads. NULL: HARKEN_HOME, or else the user's cache folder. */
+  const char* store;
+  uint32_t step_ms;   /* about the most work that is batched into one step; 0: 100 */
+  uint32_t memory_mb; /* about the most memory for batches, beside the weights; 0: 1536 */
+  /* Kept for the model's life, and called by whichever thread is using it. */
+  harken_log_callback log;
+  harken_progress_callback progress; /* for downloads during harken_model_load() */
+  void* user_data;                   /* for both */
+} harken_model_options;
+
+/* `name` is a GGUF file, a Whisper folder, one of harken_store_list()'s names, OWNER/NAME on
+ * Hugging Face, or "auto" (also NULL), which picks a model for each input and loads it then.
+ * What is missing is downloaded. `options` may be NULL. */
+HARKEN_API harken_status harken_model_load(const char* name, const harken_model_options* options,
+                                           harken_model** model);
+/* No other thread may still be using it. */
+HARKEN_API void harken_model_free(harken_model* model);
+
+/* ---- Audio ---- */
+
+/* One input. It is decoded as it is transcribed, and so can be transcribed once. */
+typedef struct harken_audio harken_audio;
+
+/* Fills up to `size` bytes and returns their count: 0 at the end, and negative on failure. */
+typedef int64_t (*harken_read_callback)(void* user_data, void* buffer, size_t size);
+
+/* These three take any supported container, recognised by content. `name` is for messages, and
+ * may be NULL. Memory that is passed in is not copied, and must outlive the audio. */
+HARKEN_API harken_status harken_audio_open_file(const char* path, harken_audio** audio);
+HARKEN_API harken_status harken_audio_open_bytes(const void* bytes, size_t size, const char* name,
+                                                 harken_audio** audio);
+HARKEN_API harken_status harken_audio_open_stream(harken_read_callback read, void* user_data,
+                                                  const char* name, harken_audio** audio);
+/* `count` interleaved samples of all channels together, with full scale at 1. */
+HARKEN_API harken_status harken_audio_open_samples(const float* samples, size_t count,
+                                                   int32_t sample_rate, int32_t channels,
+                                                   harken_audio** audio);
+
+#define HARKEN_SAMPLE_RATE 16000
+
+/* Decodes up to `capacity` mono samples at HARKEN_SAMPLE_RATE, fewer only at the end, for callers
+ * who want the sound itself. A later transcription starts after them. */
+HARKEN_API harken_status harken_audio_read(harken_audio* audio, float* samples, size_t capacity,
+                                           size_t* count);
+HARKEN_API void harken_audio_free(harken_audio* audio);
+
+/* ---- Transcribing ---- */
+
+typedef struct harken_transcribe_options {
+  uint32_t struct_size;
+  int32_t no_itn;       /* non-zero: no punctuation, capitals or digits. SenseVoice only. */
+  const char* language; /* a code such as "en"; NULL or "auto" to detect it */
+  harken_progress_callback progress; /* also reports what the "auto" model downloads */
+  void* user_data;
+} harken_transcribe_options;
+
+/* Immutable, and independent of its model and audio. */
+typedef struct harken_result harken_result;
+
+/* Blocks until the audio has ended. Audio with no speech gives a result with empty text. */
+HARKEN_API harken_status harken_transcribe(harken_model* model, harken_audio* audio,
+                                           const harken_transcribe_options* options,
+                                           harken_result** result);
+
+/* The same for `count` inputs in shared batches. One that fails gets a NULL result and leaves the
+ * others alone; the status is that of the first failure. */
+HARKEN_API harken_status harken_transcribe_batch(harken_model* model, harken_audio* const* audios,
+                                                 size_t count,
+                                                 const harken_transcribe_options* options,
+                                                 harken_result** results);
+
+/* In these two, text is never NULL, and is empty where there is nothing to say. */
+typedef struct harken_transcript {
+  const char* text;
+  const char* model;    /* empty if "auto" found no speech to choose one by */
+  const char* device;   /* for people, such as "CPU (AVX2, 4 threads)" */
+  const char* language; /* the one that is spoken longest */
+  double duration_seconds;
+  uint64_t segment_count;
+  uint64_t token_count; /* all that were decoded, retries included */
+} harken_transcript;
+
+typedef struct harken_segment {
+  double start_seconds;
+  double end_seconds;
+  const char* text;
+  const char* language;
+  const char* emotion; /* SenseVoice's: "neutral", "happy" ... */
+  const char* event;   /* SenseVoice's: "speech", "bgm" ... */
+} harken_segment;
+
+/* What these give lives as long as the result. An index past the end gives NULL. */
+HARKEN_API const harken_transcript* harken_result_transcript(const harken_result* result);
+HARKEN_API const harken_segment* harken_result_segment(const harken_result* result, size_t index);
+/* `format` is "txt" or "json". */
+HARKEN_API harken_status harken_result_format(const harken_result* result, const char* format,
+                                              const char** text);
+HARKEN_API void harken_result_free(harken_result* result);
+
+/* ---- The store of downloaded models ---- */
+
+typedef struct harken_store_options {
+  uint32_t struct_size;
+  const char* store; /* as in harken_model_options */
+  harken_log_callback log;
+  harken_progress_callback progress;
+  void* user_data;
+} harken_store_options;
+
+typedef struct harken_store_entry {
+  const char* name;
+  const char* description;
+  const char* licence;
+  const char* path; /* NULL unless it is installed */
+  uint64_t bytes;   /* on disk if installed, or else to download; 0 if unknown */
+} harken_store_entry;
+
+/* The entry is valid during the call. */
+typedef void (*harken_entry_callback)(void* user_data, const harken_store_entry* entry);
+
+/* Visits the models that have a short name, then any others that are installed. */
+HARKEN_API harken_status harken_store_list(const harken_store_options* options,
+                                           harken_entry_callback visit, void* user_data);
+HARKEN_API harken_status harken_store_pull(const char* name, const harken_store_options* options);
+HARKEN_API harken_status harken_store_remove(const char* name, const harken_store_options* options);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* HARKEN_H */

@@ -1,0 +1,146 @@
+// A thin C++20 wrapper over harken.h, which describes every option: ownership, and exceptions.
+//
+//   const harken::Model model("auto");
+//   std::cout << model.transcribe(harken::Audio::file("talk.mp3")).text() << '\n';
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "harken.h"
+
+namespace harken {
+// Keeps these names apart from the library's own when it is linked statically.
+inline namespace wrapper {
+
+class Exception : public std::runtime_error {
+ public:
+  explicit Exception(harken_status status)
+      : std::runtime_error(harken_last_error()), status_(status) {}
+  harken_status status() const { return status_; }
+
+ private:
+  harken_status status_;
+};
+
+inline void check(harken_status status) {
+  if (status != HARKEN_OK) throw Exception(status);
+}
+
+template <class T, void (*kFree)(T*)>
+class Handle {
+ public:
+  explicit Handle(T* handle) : handle_(handle) {}
+  T* get() const { return handle_.get(); }
+
+ protected:
+  template <class Function, class... Arguments>
+  static T* make(Function function, Arguments... arguments) {
+    T* handle = nullptr;
+    check(function(arguments..., &handle));
+    return handle;
+  }
+
+ private:
+  struct Free {
+    void operator()(T* handle) const { kFree(handle); }
+  };
+  std::unique_ptr<T, Free> handle_;
+};
+
+// Memory that is passed in must outlive the Audio.
+class Audio : public Handle<harken_audio, harken_audio_free> {
+ public:
+  using Handle::Handle;
+
+  static Audio file(const std::string& path) {
+    return Audio(make(harken_audio_open_file, path.c_str()));
+  }
+  static Audio bytes(std::span<const std::byte> bytes, const char* name = nullptr) {
+    return Audio(make(harken_audio_open_bytes, bytes.data(), bytes.size(), name));
+  }
+  static Audio stream(harken_read_callback read, void* user_data, const char* name = nullptr) {
+    return Audio(make(harken_audio_open_stream, read, user_data, name));
+  }
+  static Audio samples(std::span<const float> samples, int sample_rate = HARKEN_SAMPLE_RATE,
+                       int channels = 1) {
+    return Audio(
+        make(harken_audio_open_samples, samples.data(), samples.size(), sample_rate, channels));
+  }
+
+  // All the rest of the sound, as mono samples at HARKEN_SAMPLE_RATE.
+  std::vector<float> read_all() {
+    constexpr size_t kBlock = 1 << 16;
+    std::vector<float> samples;
+    for (size_t count = kBlock; count == kBlock;) {
+      const size_t filled = samples.size();
+      samples.resize(filled + kBlock);
+      check(harken_audio_read(get(), samples.data() + filled, kBlock, &count));
+      samples.resize(filled + count);
+    }
+    return samples;
+  }
+};
+
+// What it hands out lives as long as it does.
+class Result : public Handle<harken_result, harken_result_free> {
+ public:
+  using Handle::Handle;
+
+  const harken_transcript& transcript() const { return *harken_result_transcript(get()); }
+  std::string_view text() const { return transcript().text; }
+
+  std::vector<harken_segment> segments() const {
+    std::vector<harken_segment> all;
+    while (const harken_segment* segment = harken_result_segment(get(), all.size())) {
+      all.push_back(*segment);
+    }
+    return all;
+  }
+
+  std::string_view format(const std::string& name) const {
+    const char* text = nullptr;
+    check(harken_result_format(get(), name.c_str(), &text));
+    return text;
+  }
+};
+
+// The wrapper sets struct_size.
+template <class Options>
+Options sized(Options options) {
+  options.struct_size = sizeof options;
+  return options;
+}
+
+class Model : public Handle<harken_model, harken_model_free> {
+ public:
+  explicit Model(const std::string& name = "auto", harken_model_options options = {})
+      : Handle(make(harken_model_load, name.c_str(), &(options = sized(options)))) {}
+
+  Result transcribe(const Audio& audio, harken_transcribe_options options = {}) const {
+    return std::move(transcribe(std::span(&audio, 1), options).front());
+  }
+
+  // Throws if any input fails.
+  std::vector<Result> transcribe(std::span<const Audio> audios,
+                                 harken_transcribe_options options = {}) const {
+    options = sized(options);
+    std::vector<harken_audio*> inputs;
+    inputs.reserve(audios.size());
+    for (const Audio& audio : audios) inputs.push_back(audio.get());
+    std::vector<harken_result*> outputs(audios.size());
+    const harken_status status =
+        harken_transcribe_batch(get(), inputs.data(), inputs.size(), &options, outputs.data());
+    std::vector<Result> results(outputs.begin(), outputs.end());
+    check(status);
+    return results;
+  }
+};
+
+}  // namespace wrapper
+}  // namespace harken

@@ -1,0 +1,39 @@
+// FSMN-VAD's endpointing in its fixed mode: from each frame's score to stretches of speech.
+// It sets no limit to their length, since the pipeline finds better cuts than a timer does.
+#pragma once
+
+#include <bitset>
+#include <cstdint>
+#include <optional>
+
+namespace harken {
+
+// [begin, end), in frames of 10 ms.
+struct FrameRange {
+  int64_t begin;
+  int64_t end;
+};
+
+class Endpointer {
+ public:
+  // Speech is closed this many frames after its end, and opened up to kLookBack after its start.
+  static constexpr int kLag = 54;
+  static constexpr int kLookBack = 40;
+
+  // Returns the speech that this frame closes, if any.
+  std::optional<FrameRange> push(float silence_probability);
+
+  int64_t frames() const { return frames_; }
+  // Where the speech began that is still going on.
+  std::optional<int64_t> open_since() const { return open_since_; }
+
+ private:
+  std::bitset<20> votes_;
+  bool speaking_ = false;
+  int quiet_frames_ = 0;
+  std::optional<int64_t> open_since_;
+  int64_t earliest_start_ = 0;
+  int64_t frames_ = 0;
+};
+
+}  // namespace harken

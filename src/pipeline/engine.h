@@ -1,0 +1,83 @@
+// A device with its scheduler, and the models that have been loaded onto it. Threads may share it.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "backends/device_choice.h"
+#include "hub/model_store.h"
+#include "pipeline/speech_finder.h"
+
+namespace harken {
+
+struct EngineOptions {
+  std::string model = "auto";  // or a name, a file or a folder
+  std::string vad;             // a file, "none", or empty for the usual one
+  Path store;
+  DeviceOptions device;
+  RunnerOptions runner;
+  bool timestamps = true;
+};
+
+struct LoadedModel {
+  std::string name;
+  std::unique_ptr<Recognizer> recognizer;
+  std::unique_ptr<Runner> runner;
+  mutable std::atomic<bool> announced = false;
+
+  const Abilities& abilities() const { return recognizer->abilities(); }
+};
+
+class Engine {
+ public:
+  // Downloads and loads the VAD and the named model. Under "auto", models come when first needed.
+  Engine(EngineOptions options, const Observer& observer);
+
+  const Device& device() const { return device_; }
+  const ModelStore& store() const { return store_; }
+  Scheduler& scheduler() { return scheduler_; }
+  const LoadedVad* vad() const { return vad_.runner ? &vad_ : nullptr; }
+  // Null under "auto".
+  const LoadedModel* named_model() const { return named_; }
+
+  // One of the store's models, downloaded if need be.
+  const LoadedModel& model(const std::string& name, Need need, const Observer& observer);
+  const LoadedModel* loaded_model(const std::string& name);
+
+  // Logs the one line that names the model and the device, the first time that it is used.
+  // `model` is null if there was no speech to choose one by.
+  void announce(const LoadedModel* model, const std::string& reason,
+                const Observer& observer) const;
+
+  // Logs a warning unless one with this key has been logged.
+  void warn_once(const std::string& key, const std::string& text, const Observer& observer);
+
+ private:
+  void load_named(const Path& model, const Observer& observer);
+  Path locate_named(const Observer& observer);
+  std::optional<Path> locate_vad(const Path& model, const Observer& observer);
+  Path fetch(const std::string& name, Need need, const Observer& observer);
+  const LoadedModel& load(const std::string& name, const Path& path, const Observer& observer);
+
+  const EngineOptions options_;
+  const ModelStore store_;
+  Device device_;
+  LoadedVad vad_;
+  const LoadedModel* named_ = nullptr;
+
+  std::mutex mutex_;  // for the two members below it
+  std::map<std::string, std::unique_ptr<LoadedModel>> models_;
+  std::set<std::string> warned_;
+
+  std::mutex loading_mutex_;  // held while a model is fetched and loaded; guards the member below
+  std::chrono::steady_clock::time_point hub_unreachable_until_;
+
+  Scheduler scheduler_;  // last, so that it stops before what it runs is freed
+};
+
+}  // namespace harken

@@ -1,0 +1,208 @@
+#include "pipeline/job.h"
+
+#include <algorithm>
+
+#include "text/unicode.h"
+
+namespace harken {
+namespace {
+
+constexpr int kVoters = 3;
+constexpr size_t kMostHeldForVotes = 10;  // bounds the memory when an input opens with music
+constexpr int64_t kUsualLongestPiece = 30 * kSampleRate;
+
+double seconds(int64_t samples) { return static_cast<double>(samples) / kSampleRate; }
+
+std::string largest(const LanguageShares& shares) {
+  return shares.empty()
+             ? ""
+             : std::ranges::max_element(shares, {}, &LanguageShares::value_type::second)->first;
+}
+
+}  // namespace
+
+Job::Job(Engine& engine, Scheduler::Client& client, SampleStream stream, Request request,
+         const Observer& observer)
+    : engine_(engine),
+      observer_(observer),
+      request_(std::move(request)),
+      finder_(std::move(stream), engine.vad(),
+              engine.named_model() != nullptr ? engine.named_model()->abilities().longest_piece
+                                              : kUsualLongestPiece),
+      source_(client) {
+  if (engine.named_model() != nullptr) use_model(*engine.named_model());
+}
+
+void Job::use_model(const LoadedModel& model) {
+  model_ = &model;
+  const bool votes = model.abilities().shares_language && request_.language.empty();
+  phase_ = votes ? Phase::kChoosingLanguage : Phase::kTranscribing;
+}
+
+bool Job::advance() {
+  const bool collected = collect();
+  return feed() || collected;
+}
+
+bool Job::feed() {
+  bool progressed = false;
+  for (bool has_read = false; has_room();) {
+    if (phase_ == Phase::kNoModel && !packer_.empty()) {
+      const char* risk =
+          "the language is not checked, so give it unless it is zh, en, yue, ja or ko";
+      model_ = choice_needs_listening(engine_, request_) ? find_listener(engine_, risk, observer_)
+                                                         : nullptr;
+      phase_ = Phase::kChoosingModel;
+      if (model_ == nullptr) use_model(choose_model(engine_, request_, {}, observer_));
+    }
+    std::optional<Piece> piece;
+    if (model_ != nullptr) piece = packer_.take(model_->abilities(), finder_.finished());
+    if (piece) {
+      Slot& slot = slots_.emplace_back();
+      slot.piece = std::move(*piece);
+      samples_in_flight_ += slot.piece.sound.size();
+      submit(slot);
+    } else {
+      std::vector<Clip> speech;
+      if (has_read || finder_.finished() || !finder_.advance(source_, speech)) break;
+      for (Clip& clip : speech) packer_.add(std::move(clip));
+      has_read = true;
+    }
+    progressed = true;
+  }
+  return progressed;
+}
+
+bool Job::has_room() const {
+  if (phase_ == Phase::kNoModel) return true;
+  if (phase_ != Phase::kTranscribing) {
+    return possible_voters() < kVoters && slots_.size() < kMostHeldForVotes;
+  }
+  // Enough for the batch that runs and for the next.
+  return slots_.size() < 2 || samples_in_flight_ < 2 * model_->runner->appetite();
+}
+
+void Job::submit(Slot& slot) {
+  static_cast<Task&>(slot.ticket) = {.samples = slot.piece.sound.samples, .request = request_};
+  slot.ticket.request.listen_only = phase_ == Phase::kChoosingModel;
+  slot.second_opinion.reset();
+  source_.stage(*model_->runner, slot.ticket);
+}
+
+// Returns whether the slot has its final verdict, and asks for a second opinion if it needs one.
+bool Job::settle(Slot& slot) {
+  for (const Ticket* ticket : {&slot.ticket, slot.second_opinion.get()}) {
+    if (ticket == nullptr) continue;
+    if (!ticket->done) return false;
+    if (ticket->error) std::rethrow_exception(ticket->error);
+  }
+  Verdict& verdict = slot.ticket.hearing.verdict;
+  if (verdict != Verdict::kDoubtful) return true;
+  if (slot.second_opinion) {
+    const bool denied = slot.second_opinion->hearing.verdict == Verdict::kNoSpeech;
+    verdict = denied ? Verdict::kNoSpeech : Verdict::kSpeech;
+    return true;
+  }
+  const LoadedModel* judge = find_listener(engine_, "noise may be taken for speech", observer_);
+  if (judge == nullptr || judge == model_) {
+    verdict = Verdict::kSpeech;
+    return true;
+  }
+  slot.second_opinion = std::make_unique<Ticket>();
+  slot.second_opinion->samples = slot.piece.sound.samples;
+  source_.stage(*judge->runner, *slot.second_opinion);
+  return false;
+}
+
+bool Job::collect() {
+  if (phase_ == Phase::kChoosingModel || phase_ == Phase::kChoosingLanguage) {
+    bool all_settled = true;
+    for (Slot& slot : slots_) all_settled = settle(slot) && all_settled;
+    if (!all_settled) return false;
+    if (count_votes()) return true;
+  }
+  bool collected = false;
+  while (phase_ != Phase::kChoosingModel && !slots_.empty() && settle(slots_.front())) {
+    const Slot& slot = slots_.front();
+    const bool has_speech = slot.ticket.hearing.verdict == Verdict::kSpeech;
+    if (has_speech && phase_ == Phase::kChoosingLanguage) break;
+    if (has_speech) record(slot);
+    transcript_.token_count += slot.ticket.hearing.token_count;
+    samples_in_flight_ -= slot.piece.sound.size();
+    samples_done_ = slot.piece.end_on_clock(slot.piece.sound.size());
+    slots_.pop_front();
+    collected = true;
+  }
+  return collected;
+}
+
+int Job::possible_voters() const {
+  return static_cast<int>(std::ranges::count_if(slots_, [](const Slot& slot) {
+    return !slot.ticket.done || slot.ticket.hearing.verdict != Verdict::kNoSpeech;
+  }));
+}
+
+// Moves to the next phase if enough has been heard.
+bool Job::count_votes() {
+  const bool heard_all = finder_.finished() && packer_.empty();
+  if (slots_.empty() || (has_room() && !heard_all)) return false;
+
+  LanguageShares shares;
+  double total = 0;
+  for (const Slot& slot : slots_) {
+    if (slot.ticket.hearing.verdict != Verdict::kSpeech) continue;
+    const double weight = seconds(slot.piece.sound.size());
+    total += weight;
+    for (const auto& [language, probability] : slot.ticket.hearing.language_probabilities) {
+      shares[language] += weight * probability;
+    }
+  }
+  for (auto& [language, share] : shares) share /= total;
+
+  if (phase_ == Phase::kChoosingModel) {
+    for (; !slots_.empty(); slots_.pop_back()) packer_.put_back(slots_.back().piece.parts);
+    samples_in_flight_ = 0;
+    use_model(choose_model(engine_, request_, shares, observer_));
+    return true;
+  }
+  if (shares.empty()) return false;
+
+  // Each voter was decoded in its own best language, which is nearly always the winner.
+  request_.language = largest(shares);
+  phase_ = Phase::kTranscribing;
+  for (Slot& slot : slots_) {
+    const Hearing& hearing = slot.ticket.hearing;
+    if (hearing.verdict == Verdict::kSpeech && hearing.language != request_.language) submit(slot);
+  }
+  return true;
+}
+
+void Job::record(const Slot& slot) {
+  const Hearing& hearing = slot.ticket.hearing;
+  for (const Passage& passage : hearing.passages) {
+    const int64_t start = slot.piece.start_on_clock(passage.start);
+    const int64_t end = std::max(start, slot.piece.end_on_clock(passage.end));
+    transcript_.segments.push_back({seconds(start), seconds(end), passage.text, hearing.language,
+                                    passage.emotion, passage.event});
+    append_sentence(transcript_.text, passage.text);
+  }
+}
+
+double Job::seconds_done() const {
+  return seconds(slots_.empty() && packer_.empty() ? finder_.position() : samples_done_);
+}
+
+Transcript Job::take_transcript() {
+  if (model_ == nullptr) engine_.announce(nullptr, "", observer_);
+  LanguageShares spoken;
+  for (const Segment& segment : transcript_.segments) {
+    spoken[segment.language] += segment.end_seconds - segment.start_seconds;
+  }
+  transcript_.model = model_ != nullptr ? model_->name : "";
+  transcript_.device = engine_.device().ops->traits().name;
+  transcript_.language = largest(spoken);
+  transcript_.duration_seconds = seconds(finder_.stream().end());
+  return std::move(transcript_);
+}
+
+}  // namespace harken

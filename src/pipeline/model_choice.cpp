@@ -1,0 +1,173 @@
+#include "pipeline/model_choice.h"
+
+#include <algorithm>
+
+#include "models/sensevoice.h"
+#include "models/whisper/config.h"
+#include "text/unicode.h"
+
+namespace harken {
+namespace {
+
+constexpr const char* kSenseVoice = "sensevoice";
+constexpr const char* kTurbo = "whisper-large-v3-turbo";
+constexpr const char* kSmall = "whisper-small";
+constexpr const char* kTiny = "whisper-tiny";
+
+using Names = std::vector<std::string>;
+
+bool sensevoice_speaks(std::string_view language) {
+  return std::ranges::count(kSenseVoiceLanguages, language, &SenseVoiceLanguage::code) > 0;
+}
+
+template <class Codes>
+void require_language(const std::string& language, const Codes& known, const std::string& who) {
+  if (language.empty() || std::ranges::count(known, language) > 0) return;
+  Names codes(known.begin(), known.end());
+  std::ranges::sort(codes);
+  std::string list = "auto";
+  for (const std::string& code : codes) list += ", " + code;
+  fail(ErrorCode::kUnsupported, who, " does not know the language \"", language,
+       "\". Use one of: ", list, ".");
+}
+
+bool is_at_hand(Engine& engine, const std::string& name) {
+  return engine.loaded_model(name) != nullptr || engine.store().find(name).has_value();
+}
+
+// Multilingual Whispers, the most suitable first.
+Names whisper_candidates(Engine& engine, const Request& request) {
+  constexpr size_t kRoomForTurbo = size_t{2560} << 20;
+  if (request.language == "yue") return {kTurbo, "whisper-large-v3"};  // the others lack it
+  bool takes_turbo = engine.loaded_model(kTurbo) != nullptr && engine.device().is_gpu;
+  if (engine.device().is_gpu && !takes_turbo) {
+    engine.scheduler().run_exclusively(
+        [&] { takes_turbo = engine.device().ops->free_memory() >= kRoomForTurbo; });
+  }
+  if (takes_turbo) {
+    return {kTurbo, "whisper-large-v3", "whisper-medium", kSmall, "whisper-base", kTiny};
+  }
+  if (engine.device().is_gpu) return {kSmall, "whisper-base", kTiny};
+  return {kSmall, kTurbo, "whisper-medium", "whisper-large-v3", "whisper-base", kTiny};
+}
+
+bool is_failed_download(const Error& error) {
+  return error.code() == ErrorCode::kNetwork || error.code() == ErrorCode::kHubRefused ||
+         error.code() == ErrorCode::kFile;
+}
+
+// The first of `names`; or, if its download fails, the first of the others that is on disk.
+const LoadedModel& first_available(Engine& engine, const Names& names, std::string& reason,
+                                   const Observer& observer) {
+  if (is_at_hand(engine, names[0])) return engine.model(names[0], Need::kRequired, observer);
+  const auto substitute = std::find_if(names.begin() + 1, names.end(),
+                                       [&](const auto& name) { return is_at_hand(engine, name); });
+  if (substitute == names.end()) return engine.model(names[0], Need::kRequired, observer);
+  try {
+    return engine.model(names[0], Need::kOptional, observer);
+  } catch (const Error& error) {
+    const bool has_better_substitute =
+        names[0] == kSenseVoice && error.code() == ErrorCode::kHubRefused;
+    if (!is_failed_download(error) || has_better_substitute) throw;
+    engine.warn_once(names[0], error.what(), observer);
+    reason += ", and " + names[0] + " could not be downloaded";
+    return engine.model(*substitute, Need::kRequired, observer);
+  }
+}
+
+bool sensevoice_is_refused(Engine& engine) {
+  return !is_at_hand(engine, kSenseVoice) && engine.store().was_refused(kSenseVoice);
+}
+
+struct Preference {
+  bool sensevoice;
+  std::string reason;
+};
+
+Preference prefer(const Request& request, const LanguageShares& heard) {
+  if (!request.language.empty()) {
+    return {sensevoice_speaks(request.language), "the language is " + request.language};
+  }
+  if (heard.empty()) return {true, "no other language was heard"};
+  // Close languages split their share, so it is their sum that must be sure.
+  constexpr double kSure = 0.8;
+  double foreign = 0;
+  for (const auto& [language, share] : heard) foreign += sensevoice_speaks(language) ? 0 : share;
+  const bool sensevoice = foreign < kSure;
+  const auto best = std::ranges::max_element(heard, {}, [&](const auto& entry) {
+    return sensevoice_speaks(entry.first) == sensevoice ? entry.second : -1;
+  });
+  return {sensevoice, "the language sounds like " + best->first};
+}
+
+const LoadedModel& load_preferred(Engine& engine, const Request& request, Preference& preference,
+                                  const Observer& observer) {
+  Names names = whisper_candidates(engine, request);
+  if (!preference.sensevoice) return first_available(engine, names, preference.reason, observer);
+  if (!sensevoice_is_refused(engine)) {
+    try {
+      Names preferred = {kSenseVoice, "sensevoice-f16", "sensevoice-f32"};
+      if (request.normalize_text) preferred.insert(preferred.end(), names.begin(), names.end());
+      return first_available(engine, preferred, preference.reason, observer);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kHubRefused) throw;
+    }
+  }
+  preference.reason = "the hub refuses sensevoice";
+  if (!request.normalize_text) {
+    fail(ErrorCode::kUnsupported,
+         "only sensevoice can leave text unnormalised, and the hub refuses ",
+         "it. Leave that option out, or name a SenseVoice file.");
+  }
+  return first_available(engine, names, preference.reason, observer);
+}
+
+}  // namespace
+
+std::string normalize_language(std::string_view code) {
+  const std::string language = ascii_lowercase(code.substr(0, code.find_first_of("-_", 1)));
+  return language == "auto" ? "" : language;
+}
+
+void check_request(const Request& request, const LoadedModel* model) {
+  if (model == nullptr) return require_language(request.language, whisper_languages(), "Harken");
+  require_language(request.language, model->abilities().languages, model->name);
+  if (!request.normalize_text && !model->abilities().can_skip_normalization) {
+    fail(ErrorCode::kUnsupported, model->name, " always writes punctuation, capitals and digits, ",
+         "so its text normalisation (ITN) cannot be turned off. Leave that option out, or use ",
+         "sensevoice.");
+  }
+}
+
+bool choice_needs_listening(Engine& engine, const Request& request) {
+  return request.language.empty() && !sensevoice_is_refused(engine);
+}
+
+const LoadedModel* find_listener(Engine& engine, const std::string& consequence,
+                                 const Observer& observer) {
+  try {
+    return &engine.model(kTiny, Need::kOptional, observer);
+  } catch (const Error& error) {
+    if (!is_failed_download(error)) throw;
+    for (const char* name : {"whisper-base", kSmall}) {
+      if (is_at_hand(engine, name)) return &engine.model(name, Need::kRequired, observer);
+    }
+    engine.warn_once(consequence, concat(consequence, ": ", error.what()), observer);
+    return nullptr;
+  }
+}
+
+const LoadedModel& choose_model(Engine& engine, const Request& request, const LanguageShares& heard,
+                                const Observer& observer) {
+  Preference preference = prefer(request, heard);
+  if (!preference.sensevoice && !request.normalize_text) {
+    fail(ErrorCode::kUnsupported, preference.reason, ", which needs Whisper, and Whisper's text ",
+         "normalisation (ITN) cannot be turned off. Leave that option out.");
+  }
+  const LoadedModel& model = load_preferred(engine, request, preference, observer);
+  check_request(request, &model);
+  engine.announce(&model, preference.reason, observer);
+  return model;
+}
+
+}  // namespace harken

@@ -1,0 +1,129 @@
+#include "pipeline/scheduler.h"
+
+#include <algorithm>
+
+namespace harken {
+
+Scheduler::Scheduler() : thread_([this] { loop(); }) {}
+
+Scheduler::~Scheduler() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_one();
+  thread_.join();
+}
+
+void Scheduler::run_exclusively(const std::function<void()>& errand) {
+  std::future<void> done;
+  {
+    const std::lock_guard lock(mutex_);
+    done = errands_.emplace_back(errand).get_future();
+  }
+  wake_.notify_one();
+  done.get();
+}
+
+void Scheduler::loop() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    lanes_.remove_if([](const Lane& lane) { return lane.queue.empty() && lane.active.empty(); });
+    if (!errands_.empty()) {
+      std::packaged_task<void()> errand = std::move(errands_.front());
+      errands_.pop_front();
+      lock.unlock();
+      errand();
+      lock.lock();
+    } else if (!lanes_.empty()) {
+      Lane& lane = lanes_.front();
+      lanes_.splice(lanes_.end(), lanes_, lanes_.begin());
+      step(lane, lock);
+    } else if (stopping_) {
+      return;
+    } else {
+      wake_.wait(lock);
+    }
+  }
+}
+
+void Scheduler::step(Lane& lane, std::unique_lock<std::mutex>& lock) {
+  std::vector<Task*> finished;
+  try {
+    while (!lane.queue.empty()) {
+      const auto next = lane.queue.begin();
+      if (!lane.runner->admit(*next->second.ticket)) break;
+      turn_ = std::max(turn_, next->first);
+      lane.active.push_back(next->second);
+      lane.queue.erase(next);
+    }
+    lock.unlock();
+    finished = lane.runner->step();
+  } catch (...) {
+    for (const Entry& entry : lane.active) {
+      lane.runner->cancel(*entry.ticket);
+      entry.ticket->error = std::current_exception();
+      finished.push_back(entry.ticket);
+    }
+  }
+  if (!lock.owns_lock()) lock.lock();
+  std::ranges::sort(finished);
+  std::erase_if(lane.active, [&](const Entry& entry) {
+    if (!std::ranges::binary_search(finished, static_cast<Task*>(entry.ticket))) return false;
+    --entry.source->outstanding_;
+    entry.source->client_.has_news_ = true;
+    entry.source->client_.news_.notify_one();
+    entry.ticket->done = true;
+    return true;
+  });
+}
+
+void Scheduler::Client::flush() {
+  if (staged_.empty()) return;
+  {
+    const std::lock_guard lock(scheduler_.mutex_);
+    std::list<Lane>& lanes = scheduler_.lanes_;
+    for (const Entry& entry : staged_) {
+      auto lane = std::ranges::find(lanes, entry.runner, &Lane::runner);
+      if (lane == lanes.end()) lane = lanes.insert(lanes.end(), {entry.runner});
+      entry.source->turn_ = std::max(entry.source->turn_, scheduler_.turn_) + 1;
+      lane->queue.emplace(entry.source->turn_, entry);
+      ++entry.source->outstanding_;
+    }
+  }
+  staged_.clear();
+  scheduler_.wake_.notify_one();
+}
+
+void Scheduler::Client::wait(std::chrono::milliseconds timeout) {
+  std::unique_lock lock(scheduler_.mutex_);
+  news_.wait_for(lock, timeout, [&] { return has_news_; });
+  has_news_ = false;
+}
+
+void Scheduler::Source::stage(Runner& runner, Ticket& ticket) {
+  ticket.done = false;
+  client_.staged_.push_back({&ticket, &runner, this});
+}
+
+Scheduler::Source::~Source() {
+  Scheduler& scheduler = client_.scheduler_;
+  const auto is_mine = [this](const Entry& entry) { return entry.source == this; };
+  std::erase_if(client_.staged_, is_mine);
+  {
+    const std::lock_guard lock(scheduler.mutex_);
+    if (outstanding_ == 0) return;
+  }
+  scheduler.run_exclusively([&] {
+    const std::lock_guard lock(scheduler.mutex_);
+    for (Lane& lane : scheduler.lanes_) {
+      std::erase_if(lane.queue, [&](const auto& queued) { return is_mine(queued.second); });
+      for (const Entry& entry : lane.active) {
+        if (is_mine(entry)) lane.runner->cancel(*entry.ticket);
+      }
+      std::erase_if(lane.active, is_mine);
+    }
+  });
+}
+
+}  // namespace harken

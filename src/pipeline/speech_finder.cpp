@@ -1,0 +1,100 @@
+#include "pipeline/speech_finder.h"
+
+#include <algorithm>
+
+#include "models/front_end.h"
+#include "pipeline/loudness.h"
+
+namespace harken {
+namespace {
+
+constexpr int64_t kHop = FilterBankSpec::kHop;
+
+// The same on every device, since a chunk's level is judged as a whole.
+constexpr int64_t kChunkFrames = 3000;
+
+}  // namespace
+
+bool SpeechFinder::advance(Scheduler::Source& source, std::vector<Clip>& speech) {
+  if (vad_ == nullptr) {
+    advance_without_vad(speech);
+    return true;
+  }
+  if (scoring_) {
+    if (!ticket_.done) return false;
+    if (ticket_.error) std::rethrow_exception(ticket_.error);
+    take_scores(speech);
+  }
+  scoring_ = request_scores(source);
+  if (!scoring_) {
+    // Speech that lasts to the end takes the samples after the last whole frame, too.
+    if (endpointer_.open_since()) emit(stream_.end(), speech);
+    position_ = stream_.end();
+    finished_ = true;
+  }
+  return true;
+}
+
+void SpeechFinder::advance_without_vad(std::vector<Clip>& speech) {
+  stream_.forget_before(position_);
+  const int64_t horizon = position_ + 2 * longest_clip_;
+  stream_.read_until(horizon);
+  finished_ = stream_.ended() && stream_.end() <= horizon;
+  if (finished_) {
+    emit(stream_.end(), speech);
+  } else {
+    cut_overlong(horizon, longest_clip_ / 4, speech);
+  }
+}
+
+// False if every frame has its score.
+bool SpeechFinder::request_scores(Scheduler::Source& source) {
+  const int64_t next = endpointer_.frames();
+  const int64_t begin = std::max<int64_t>(next - vad_->network->frames_before(), 0) * kHop;
+  const int64_t last_frame = next + kChunkFrames + vad_->network->frames_after() - 1;
+  const int64_t end = last_frame * kHop + FilterBankSpec::kFrame;
+  stream_.forget_before(std::min(begin, position_));
+  stream_.read_until(end);
+  if (frame_count(stream_.end()) <= next) return false;
+
+  chunk_ = audible(stream_.clip(begin, std::min(end, stream_.end())));
+  ticket_.samples = chunk_.samples;
+  source.stage(*vad_->runner, ticket_);
+  return true;
+}
+
+void SpeechFinder::take_scores(std::vector<Clip>& speech) {
+  const auto scores =
+      std::span(ticket_.silence).subspan(endpointer_.frames() - chunk_.start / kHop);
+  for (const float score : scores.first(std::min<size_t>(scores.size(), kChunkFrames))) {
+    if (const std::optional<FrameRange> closed = endpointer_.push(score)) {
+      position_ = std::max(position_, closed->begin * kHop);
+      emit(closed->end * kHop, speech);
+    }
+  }
+  const int64_t frames = endpointer_.frames();
+  const std::optional<int64_t> open_since = endpointer_.open_since();
+  position_ = std::max(position_, open_since.value_or(frames - Endpointer::kLookBack) * kHop);
+  if (open_since) cut_overlong((frames - Endpointer::kLag) * kHop, longest_clip_ / 4, speech);
+}
+
+// Cuts clips off the speech that is known to last until `known_end`, for as long as more than
+// `least_left` would be left after a clip of the greatest length.
+void SpeechFinder::cut_overlong(int64_t known_end, int64_t least_left, std::vector<Clip>& speech) {
+  while (known_end - position_ > longest_clip_ + least_left) {
+    // No scrap of a word is left over at the end.
+    const int64_t latest = std::min(position_ + longest_clip_, known_end - longest_clip_ / 10);
+    const int64_t earliest = position_ + longest_clip_ * 2 / 3;
+    const int64_t cut = earliest + quietest_point(stream_.view(earliest, latest));
+    speech.push_back(stream_.clip(position_, cut));
+    position_ = cut;
+  }
+}
+
+void SpeechFinder::emit(int64_t end, std::vector<Clip>& speech) {
+  cut_overlong(end, 0, speech);
+  if (end > position_) speech.push_back(stream_.clip(position_, end));
+  position_ = end;
+}
+
+}  // namespace harken

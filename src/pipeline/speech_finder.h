@@ -1,0 +1,50 @@
+// Pulls an input through the VAD, and cuts its speech into clips that a model can take.
+#pragma once
+
+#include <vector>
+
+#include "models/fsmn_vad.h"
+#include "pipeline/endpointer.h"
+#include "pipeline/sample_stream.h"
+#include "pipeline/scheduler.h"
+
+namespace harken {
+
+struct LoadedVad {
+  std::unique_ptr<Vad> network;
+  std::unique_ptr<Runner> runner;
+};
+
+class SpeechFinder {
+ public:
+  // With no `vad`, all of the input counts as speech.
+  SpeechFinder(SampleStream stream, const LoadedVad* vad, int64_t longest_clip)
+      : stream_(std::move(stream)), vad_(vad), longest_clip_(longest_clip) {}
+
+  // Does a bounded amount of work, and appends to `speech`. False if it waits for the scheduler.
+  bool advance(Scheduler::Source& source, std::vector<Clip>& speech);
+
+  bool finished() const { return finished_; }
+  // No speech that is still to come starts before this sample.
+  int64_t position() const { return position_; }
+  const SampleStream& stream() const { return stream_; }
+
+ private:
+  void advance_without_vad(std::vector<Clip>& speech);
+  bool request_scores(Scheduler::Source& source);
+  void take_scores(std::vector<Clip>& speech);
+  void cut_overlong(int64_t known_end, int64_t least_left, std::vector<Clip>& speech);
+  void emit(int64_t end, std::vector<Clip>& speech);
+
+  SampleStream stream_;
+  const LoadedVad* vad_;
+  int64_t longest_clip_;
+  Endpointer endpointer_;
+  int64_t position_ = 0;
+  bool finished_ = false;
+  bool scoring_ = false;
+  Clip chunk_;
+  Ticket ticket_;
+};
+
+}  // namespace harken
