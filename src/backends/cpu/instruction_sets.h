@@ -16,7 +16,7 @@ struct InstructionSet {
   Multiply* multiply_int16;
   Multiply* multiply_int8;
   int int8_offset;  // added to the inputs of multiply_int8: 128 makes them unsigned
-  int tile_rows;    // multiply_int8 is fastest on multiples of this
+  int tile_rows;    // the rows that multiply_int8 takes at a time
   double int8_operations_per_second;  // roughly, on one core
 };
 

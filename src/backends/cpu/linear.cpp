@@ -89,27 +89,19 @@ struct Pass {
   }
 };
 
-// Splits rows into blocks of whole tiles that are as even as can be.
+// Rows split as evenly as can be, into a count of blocks that is a multiple of `multiple`.
 class RowBlocks {
  public:
-  // The count is a multiple of `multiple`, if there are tiles enough.
-  RowBlocks(int rows, int tile_rows, int multiple)
-      : rows_(rows),
-        tile_rows_(tile_rows),
-        tiles_(ceil_div(rows, tile_rows)),
-        count_(std::min(tiles_, round_up(ceil_div(rows, kBlockRows), multiple))) {}
+  RowBlocks(int rows, int multiple)
+      : rows_(rows), count_(round_up(ceil_div(rows, kBlockRows), multiple)) {}
 
   int count() const { return count_; }
   Span operator[](int index) const { return {start(index), start(index + 1) - start(index)}; }
 
  private:
-  int start(int64_t index) const {
-    return std::min(rows_, static_cast<int>(index * tiles_ / count_) * tile_rows_);
-  }
+  int start(int64_t index) const { return static_cast<int>(index * rows_ / count_); }
 
   int rows_;
-  int tile_rows_;
-  int tiles_;
   int count_;
 };
 
@@ -120,7 +112,7 @@ bool threads_work_alone(const Machine& machine, int rows) {
 
 template <class Task>
 void run_row_blocks(Machine& machine, int rows, const Task& task) {
-  const RowBlocks blocks(rows, machine.isa.tile_rows, machine.threads());
+  const RowBlocks blocks(rows, machine.threads());
   machine.run(blocks.count(),
               [&](int index, Workspace& workspace) { task(blocks[index], workspace); });
 }
@@ -136,7 +128,7 @@ void run_columns(Machine& machine, const Pass& pass) {
       pass.slice(first, end - first).prepare(operand.slice(first, end - first), workspace);
     });
   }
-  const RowBlocks blocks(rows, machine.isa.tile_rows, 1);
+  const RowBlocks blocks(rows, 1);
   const int columns = pass.out.columns;
   const int width = round_up(ceil_div(columns, kTasksPerThread * machine.threads()), kStrip);
   machine.run(ceil_div(columns, width) * blocks.count(), [&](int index, Workspace& workspace) {

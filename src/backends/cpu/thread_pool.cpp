@@ -3,14 +3,16 @@
 #include <chrono>
 #include <utility>
 
+#include "backends/cpu/host.h"
 #include "base/error.h"
 
 namespace harken::cpu {
 namespace {
 
-// Gaps within a model's pass are shorter than this, and waking a thread takes some 50 µs.
-constexpr auto kSpinTime = std::chrono::microseconds(300);
-constexpr int kSpinsPerYield = 128;
+// About what waking a thread costs. Spinning for 300 µs gained nothing on idle cores, and lost a
+// fifth on busy ones.
+constexpr auto kSpinTime = std::chrono::microseconds(50);
+constexpr int kSpinsPerLook = 64;  // at the clock
 
 void relax() {
 #if defined(__x86_64__)
@@ -35,14 +37,14 @@ int ThreadPool::Queue::take(bool from_front) {
 }
 
 template <class Condition>
-void ThreadPool::Signal::wait_until(Condition condition) {
+void ThreadPool::Signal::wait_until(bool yielding, Condition condition) {
   const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
   do {
-    for (int spin = 0; spin < kSpinsPerYield; ++spin) {
+    for (int spin = 0; spin < kSpinsPerLook; ++spin) {
       if (condition()) return;
       relax();
     }
-    std::this_thread::yield();  // the thread that we wait for may need this core
+    if (yielding) std::this_thread::yield();
   } while (std::chrono::steady_clock::now() < deadline);
 
   std::unique_lock lock(mutex_);
@@ -59,7 +61,7 @@ void ThreadPool::Signal::notify() {
   changed_.notify_all();
 }
 
-ThreadPool::ThreadPool(int threads) : queues_(threads) {
+ThreadPool::ThreadPool(int threads) : crowded_(threads > usable_cores()), queues_(threads) {
   helpers_.reserve(threads);
   try {
     for (int thread = 1; thread < threads; ++thread) {
@@ -91,13 +93,13 @@ void ThreadPool::share(int count) {
   ++round_;
   started_.notify();
   work(0);
-  finished_.wait_until([this] { return unfinished_ == 0; });
+  finished_.wait_until(crowded_, [this] { return unfinished_ == 0; });
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
 }
 
 void ThreadPool::serve(int thread) {
   for (uint32_t round = 0;;) {
-    started_.wait_until([&] { return round_ != round || stopping_; });
+    started_.wait_until(crowded_, [&] { return round_ != round || stopping_; });
     if (stopping_) return;
     round = round_;
     work(thread);

@@ -58,7 +58,7 @@ class ThreadPool {
   class alignas(kApart) Signal {
    public:
     template <class Condition>
-    void wait_until(Condition condition);
+    void wait_until(bool yielding, Condition condition);
     void notify();
 
    private:
@@ -72,6 +72,9 @@ class ThreadPool {
   void work(int thread);
   void stop();
 
+  // With more threads than cores, a waiter yields to the thread that it waits for. Otherwise it
+  // must not: yielding to a busy program costs a whole time slice, and tripled a pass's time.
+  const bool crowded_;
   std::vector<Queue> queues_;
   std::vector<std::thread> helpers_;
   std::mutex error_mutex_;
