@@ -1,0 +1,29 @@
+// What launch shapes are chosen from.
+#pragma once
+
+#include <string>
+
+#include "backends/cuda/kernel_set.h"
+
+namespace harken::cuda {
+
+struct Card {
+  std::string name;
+  int architecture = 0;  // of the image that runs, which may be older than the card
+  int multiprocessors = 0;
+  int clock_khz = 0;
+  int shared_per_block = 0;  // the most bytes that we use
+  int shared_per_multiprocessor = 0;
+
+  bool has_bf16() const { return architecture >= kFirstWithBf16; }
+};
+
+struct Launch {
+  int x = 1;
+  int y = 1;
+  int z = 1;
+  int threads = kBlock;
+  int shared_bytes = 0;
+};
+
+}  // namespace harken::cuda

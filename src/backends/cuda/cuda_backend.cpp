@@ -1,0 +1,266 @@
+#include "backends/cuda/cuda_backend.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "backends/cuda/products.h"
+#include "base/error.h"
+#include "base/numeric.h"
+
+namespace harken {
+namespace cuda {
+namespace {
+
+static_assert(kFrameSamples == FilterBankSpec::kFrame && kHopSamples == FilterBankSpec::kHop);
+
+struct CudaFilterBank : FilterBank {
+  Buffer memory;              // MelTables, then the filters' runs
+  LogMelArguments arguments;  // the fields that do not change
+};
+
+// Appends each filter's non-zero run to `runs`.
+MelTables tabulate(const FilterBankSpec& spec, std::vector<float>& runs) {
+  MelTables tables = {};
+  for (int k = 0; k < spec.dft_size; ++k) {
+    const double angle = -2 * std::numbers::pi * k / spec.dft_size;
+    tables.roots[k][0] = static_cast<float>(std::cos(angle));
+    tables.roots[k][1] = static_cast<float>(std::sin(angle));
+  }
+  std::ranges::copy(spec.window, tables.window);
+  const int bins = spec.dft_size / 2 + 1;
+  for (int mel = 0; mel < spec.mels; ++mel) {
+    const float* filter = &spec.filters[static_cast<size_t>(mel) * bins];
+    int first = 0;
+    int end = bins;
+    while (first < end && filter[first] == 0) ++first;
+    while (first < end && filter[end - 1] == 0) --end;
+    tables.runs[mel] = {static_cast<int16_t>(first), static_cast<int16_t>(end - first),
+                        static_cast<int32_t>(runs.size())};
+    runs.insert(runs.end(), filter + first, filter + end);
+  }
+  return tables;
+}
+
+class CudaOps final : public Ops {
+ public:
+  CudaOps(const Driver& driver, int ordinal, const KernelSet& kernels, Precision precision)
+      : device_(driver, ordinal, kernels), staging_(device_), products_(device_, staging_) {
+    const Card& card = device_.card();
+    const bool bf16 = precision == Precision::kFast && card.has_bf16();
+    const double operations_per_clock = bf16 ? 1500 : 100;  // of a multiprocessor, in a whole model
+    traits_ = {
+        .name = concat(card.name, " (cuda:", ordinal, ")"),
+        .operand_type = bf16 ? Type::kBF16 : Type::kF32,
+        .operations_per_second = operations_per_clock * card.multiprocessors * card.clock_khz * 1e3,
+        .asynchronous = true};
+  }
+
+  const Traits& traits() const override { return traits_; }
+
+  size_t free_memory() const override { return device_.free_memory(); }
+
+  Buffer allocate(size_t bytes) override { return device_.allocate(bytes); }
+
+  void upload(void* to, std::span<const std::byte> from) override { staging_.upload(to, from); }
+
+  void download(std::span<std::byte> to, const void* from) override { staging_.download(to, from); }
+
+  std::unique_ptr<Linear> load_linear(const Int8Matrix& weights,
+                                      std::span<const float> bias) override {
+    return products_.load(weights, bias);
+  }
+
+  std::unique_ptr<Linear> load_linear(std::span<const float> weights, int outputs,
+                                      std::span<const float> bias, Precision precision) override {
+    const bool bf16 = precision == Precision::kFast && traits_.operand_type == Type::kBF16;
+    return products_.load(weights, outputs, bias, bf16 ? Format::kPackedBF16 : Format::kRowsF32);
+  }
+
+  std::unique_ptr<FilterBank> load_filter_bank(const FilterBankSpec& spec) override {
+    std::vector<float> runs;
+    const MelTables tables = tabulate(spec, runs);
+    auto bank = std::make_unique<CudaFilterBank>();
+    bank->memory = allocate(sizeof tables + runs.size() * sizeof(float));
+    auto* on_card = static_cast<MelTables*>(bank->memory.get());
+    upload(on_card, std::as_bytes(std::span(&tables, 1)));
+    upload(on_card + 1, std::as_bytes(std::span(runs)));
+    bank->arguments = {.tables = on_card,
+                       .dft_size = spec.dft_size,
+                       .remove_mean = spec.remove_mean,
+                       .preemphasis = spec.preemphasis,
+                       .floor = spec.floor};
+    return bank;
+  }
+
+  size_t cache_bytes(int capacity, int width) const override {
+    return round_up<size_t>(2 * size_of(traits_.operand_type) * capacity * width, 256);
+  }
+
+  void replay(const ReplayKey& key, const std::function<void()>& work) override {
+    device_.replay(key, work);
+  }
+
+  void log_mel(Matrix out, const Batch& frames, const float* samples, const Span* clips,
+               const FilterBank& bank) override {
+    LogMelArguments arguments = static_cast<const CudaFilterBank&>(bank).arguments;
+    arguments.out = out;
+    arguments.frames = frames.spans;
+    arguments.samples = samples;
+    arguments.clips = clips;
+    device_.launch(kernel::log_mel, {ceil_div(frames.longest, kFramesPerBlock), frames.count},
+                   arguments);
+  }
+
+  void limit_range(Matrix x, const Batch& batch, float range, float scale, float offset) override {
+    auto* peaks = results<float>(static_cast<size_t>(batch.count) * kRangeParts);
+    for (const auto pass : {kernel::find_peaks, kernel::limit_range}) {
+      device_.launch(pass, {kRangeParts, batch.count},
+                     {x, batch.spans, peaks, range, scale, offset});
+    }
+  }
+
+  void stack_frames(Matrix out, const Batch& rows, Matrix in, const Span* frames,
+                    const Stacking& stacking) override {
+    device_.launch(kernel::stack_frames, {ceil_div(rows.longest, kBlockWarps), rows.count},
+                   {out, in, rows.spans, frames, stacking.shift, stacking.scale, stacking.width,
+                    stacking.step, stacking.left, stacking.repeat_edges});
+  }
+
+  void gather_rows(Matrix out, Matrix table, const int32_t* indices, bool accumulate) override {
+    device_.launch(kernel::gather_rows, {out.rows, ceil_div(out.columns, kBlock)},
+                   {out, table, indices, accumulate});
+  }
+
+  void norm(Matrix out, Matrix in, const Norm& norm) override { products_.norm(out, in, norm); }
+
+  void linear(Matrix out, Matrix in, const Linear& weights, Epilogue epilogue) override {
+    products_.linear(out, in, {}, weights_of(weights), epilogue);
+  }
+
+  void norm_linear(Matrix out, Matrix in, const Norm& norm, const Linear& weights,
+                   Epilogue epilogue) override {
+    products_.linear(out, in, norm, weights_of(weights), epilogue);
+  }
+
+  void feed_forward(Matrix x, Matrix hidden, const Norm& norm, const Linear& up,
+                    Activation activation, const Linear& down) override {
+    products_.feed_forward(x, hidden, norm, weights_of(up), activation, weights_of(down));
+  }
+
+  void attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, const Batch& batch) override {
+    attend({out, q, k, {.v = v, .spans = batch.spans}}, heads, batch);
+  }
+
+  void fsmn(Matrix out, Matrix v, const Memory& memory, const Batch& batch,
+            bool accumulate) override {
+    device_.launch(kernel::fsmn, {ceil_div(batch.longest, kBlockWarps), batch.count},
+                   {out, v, memory.taps, batch.spans, memory.left, accumulate});
+  }
+
+  void attention_and_fsmn(Matrix context, Matrix x, Matrix q, Matrix k, Matrix v, int heads,
+                          const Memory& memory, const Batch& batch, bool accumulate) override {
+    if (v.type == Type::kF32) {
+      return Ops::attention_and_fsmn(context, x, q, k, v, heads, memory, batch, accumulate);
+    }
+    attend({context, q, k, {x, v, memory.taps, batch.spans, memory.left, accumulate}}, heads,
+           batch);
+  }
+
+  void softmax(Matrix out, Matrix logits, int first) override {
+    device_.launch(kernel::softmax, {out.rows}, {out, logits, first});
+  }
+
+  void top_tokens(TopTokens* out, Matrix in, const Linear& head, const uint8_t* allowed,
+                  int count) override {
+    products_.top_tokens(out, in, weights_of(head), allowed, count);
+  }
+
+  void embed_tokens(Matrix out, const Linear& table, Matrix positions,
+                    const DecoderRow* rows) override {
+    device_.launch(kernel::embed_tokens, {out.rows, ceil_div(out.columns, kBlock)},
+                   {out, positions, weights_of(table), rows});
+  }
+
+  void fill_cache(const DecoderRow* rows, CacheSection section, Matrix k, Matrix v) override {
+    device_.launch(
+        kernel::fill_cache, {ceil_div(k.rows, kBlockWarps)},
+        {.k = k, .v = v, .rows = rows, .offset = section.offset, .capacity = section.capacity});
+  }
+
+  void cross_attention(Matrix out, Matrix q, const DecoderRow* rows,
+                       CacheSection section) override {
+    causal_attention(out, q, {}, {}, rows, section);  // the same kernel, with nothing to store
+  }
+
+  void causal_attention(Matrix out, Matrix q, Matrix k, Matrix v, const DecoderRow* rows,
+                        CacheSection section) override {
+    const Launch shape = {out.rows, q.columns / kDecoderHead,
+                          ceil_div(section.capacity, kKeysPerBlock)};
+    const size_t heads = static_cast<size_t>(shape.x) * shape.y;
+    device_.launch(
+        q.type == Type::kF32 ? kernel::cached_attention_f32 : kernel::cached_attention_bf16, shape,
+        {out, q, k, v, rows, results<PartialAttention>(heads * shape.z), device_.arrivals(heads),
+         section.offset, section.capacity});
+  }
+
+  void choose_tokens(Hypothesis* hypotheses, DecoderRow* rows, Matrix logits,
+                     const TokenRules& rules) override {
+    const int blocks = ceil_div(rules.first_time, kIdsPerBlock) +
+                       ceil_div(rules.vocabulary - rules.first_time, kIdsPerBlock);
+    device_.launch(
+        kernel::choose_tokens, {logits.rows, blocks},
+        {hypotheses, rows, logits, rules, results<Tally>(static_cast<size_t>(logits.rows) * blocks),
+         device_.arrivals(logits.rows)});
+  }
+
+ private:
+  template <class T>
+  T* results(size_t count) {
+    return static_cast<T*>(device_.scratch(Device::Scratch::kResults, count * sizeof(T)));
+  }
+
+  void attend(const AttentionArguments& arguments, int heads, const Batch& batch) {
+    const AttentionPlan plan =
+        plan_attention(device_.card(), batch, heads, arguments.q.columns / heads, arguments.q.type,
+                       arguments.memory.out.data != nullptr);
+    device_.launch(plan.kernel, plan.launch, arguments);
+  }
+
+  Device device_;
+  Staging staging_;
+  Products products_;
+  Traits traits_;
+};
+
+}  // namespace
+}  // namespace cuda
+
+std::unique_ptr<Ops> open_cuda(const CudaOptions& options) {
+  const cuda::KernelSet kernels = cuda::embedded_kernels();
+  if (kernels.images.empty()) {
+    fail(ErrorCode::kDevice, "this build has no GPU kernels (it was made without nvcc)");
+  }
+  const cuda::Driver driver = cuda::load_driver();
+  int cards = 0;
+  driver.check(driver.cuDeviceGetCount(&cards), "count the cards");
+  if (cards == 0) fail(ErrorCode::kDevice, "the NVIDIA driver found no card");
+  if (options.device >= cards) {
+    fail(ErrorCode::kDevice, "there is no card cuda:", options.device,
+         "; the last one is cuda:", cards - 1);
+  }
+
+  std::string refusals;
+  for (int ordinal = 0; ordinal < cards; ++ordinal) {
+    if (options.device >= 0 && ordinal != options.device) continue;
+    try {
+      return std::make_unique<cuda::CudaOps>(driver, ordinal, kernels, options.precision);
+    } catch (const Error& error) {
+      if (!refusals.empty()) refusals += "; ";
+      refusals += cards > 1 ? concat("on cuda:", ordinal, ", ", error.what()) : error.what();
+    }
+  }
+  fail(ErrorCode::kDevice, refusals);
+}
+
+}  // namespace harken

@@ -1,0 +1,181 @@
+#include "backends/cuda/device.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/numeric.h"
+
+namespace harken::cuda {
+namespace {
+
+constexpr size_t kMostRecordings = 128;
+constexpr size_t kArrivals = 1 << 20;
+constexpr int kFirstWithOverlap = 90;
+constexpr int kFirstDriverThatRecordsOverlap = 12030;
+
+// An image keeps to its own architecture's limit on any card, so that a newer card can test it.
+int shared_limit(int architecture) { return (architecture >= kFirstWithBf16 ? 99 : 64) * 1024; }
+
+}  // namespace
+
+Device::Device(const Driver& driver, int ordinal, const KernelSet& kernels) : driver_(driver) {
+  int device = 0;
+  driver.check(driver.cuDeviceGet(&device, ordinal), "find the card");
+  const auto attribute = [&](int which) {
+    int value = 0;
+    driver.check(driver.cuDeviceGetAttribute(&value, which, device), "read the card's properties");
+    return value;
+  };
+  char name[256] = {};
+  driver.check(driver.cuDeviceGetName(name, sizeof name - 1, device), "read the card's name");
+  const Image& image =
+      choose_image(kernels, 10 * attribute(kDeviceMajor) + attribute(kDeviceMinor), driver.version);
+  card_ = {name,
+           image.architecture,
+           attribute(kDeviceMultiprocessors),
+           attribute(kDeviceClockKhz),
+           std::min(attribute(kDeviceSharedPerBlock), shared_limit(image.architecture)),
+           attribute(kDeviceSharedPerMultiprocessor)};
+  overlaps_launches_ =
+      image.architecture >= kFirstWithOverlap && driver.version >= kFirstDriverThatRecordsOverlap;
+
+  Context context = nullptr;
+  driver.check(driver.cuDevicePrimaryCtxRetain(&context, device), "open the card");
+  context_ = {context, [this, device](Context) { driver_.cuDevicePrimaryCtxRelease(device); }};
+  load_kernels(image);
+
+  Stream stream = nullptr;
+  call("create a stream", &Driver::cuStreamCreate, &stream, kStreamNonBlocking);
+  stream_ = own(stream, &Driver::cuStreamDestroy);
+  arrivals_ = allocate_plain(kArrivals * sizeof(uint32_t));
+  call("clear memory", &Driver::cuMemsetD8Async, address_of(arrivals_.get()), uint8_t{0},
+       kArrivals * sizeof(uint32_t), stream);
+}
+
+// The driver loads kernels lazily, so asking about each one also brings its errors forward to here.
+void Device::load_kernels(const Image& image) {
+  Module module = nullptr;
+  call("load the kernels", &Driver::cuModuleLoadData, &module, image.bytes.data());
+  module_ = own(module, &Driver::cuModuleUnload);
+  for (const char* name : kernel_names(image.architecture)) {
+    const std::string action = concat("load the kernel ", name);
+    Function function = nullptr;
+    int fixed = 0;
+    call(action, &Driver::cuModuleGetFunction, &function, module, name);
+    call(action, &Driver::cuFuncGetAttribute, &fixed, kFunctionStaticShared, function);
+    call(action, &Driver::cuFuncSetAttribute, function, kFunctionMostDynamicShared,
+         card_.shared_per_block - fixed);
+    functions_.push_back(function);
+  }
+}
+
+size_t Device::free_memory() const {
+  size_t free = 0;
+  size_t total = 0;
+  call("measure free memory", &Driver::cuMemGetInfo, &free, &total);
+  return free;
+}
+
+Handle<void*> Device::allocate_plain(size_t bytes) const {
+  Address address = 0;
+  const Result result = try_call(&Driver::cuMemAlloc, &address, std::max<size_t>(bytes, 1));
+  if (result != kSuccess) {
+    driver_.check(result,
+                  concat("allocate ", ceil_div<size_t>(bytes, 1 << 20), " MB on the ", card_.name));
+  }
+  return {reinterpret_cast<void*>(address), [this](void* memory) {
+            drain();
+            try_call(&Driver::cuMemFree, address_of(memory));
+          }};
+}
+
+Buffer Device::allocate(size_t bytes) {
+  Handle<void*> plain = allocate_plain(bytes);
+  Buffer::deleter_type release = [this, free = plain.get_deleter()](void* memory) {
+    recordings_.clear();
+    free(memory);
+  };
+  return {plain.release(), std::move(release)};
+}
+
+void Device::wait() const { call("finish its work", &Driver::cuStreamSynchronize, stream()); }
+
+void* Device::scratch(Scratch purpose, size_t bytes) {
+  Growing& slot = scratch_[static_cast<size_t>(purpose)];
+  const auto keep = [&] {
+    if (open_recording_ == nullptr) return;
+    auto& kept = open_recording_->scratch;
+    if (std::ranges::find(kept, slot.memory) == kept.end()) kept.push_back(slot.memory);
+  };
+  if (bytes > slot.bytes) {
+    keep();  // freeing waits for the stream, which may not be done while it records
+    const size_t grown = std::max({bytes, slot.bytes + slot.bytes / 2, size_t{1} << 20});
+    slot = {};
+    slot = {allocate_plain(grown), grown};
+  }
+  keep();
+  return slot.memory.get();
+}
+
+uint32_t* Device::arrivals(size_t count) const {
+  if (count > kArrivals) {
+    fail(ErrorCode::kDevice, "a decoder step has too many rows for the GPU; use a smaller batch");
+  }
+  return static_cast<uint32_t*>(arrivals_.get());
+}
+
+void Device::launch(int kernel, const Launch& shape, const void* arguments) {
+  if (shape.x == 0 || shape.y == 0 || shape.z == 0) return;
+  const auto size = [](int value) { return static_cast<unsigned>(value); };
+  LaunchAttribute overlap = {kLaunchBeforePredecessorEnds, {1}};
+  const LaunchConfig config = {{size(shape.x), size(shape.y), size(shape.z)},
+                               {size(shape.threads), 1, 1},
+                               size(shape.shared_bytes),
+                               stream(),
+                               &overlap,
+                               overlaps_launches_ ? 1U : 0U};
+  void* parameters[] = {const_cast<void*>(arguments)};
+  const Result result = try_call(&Driver::cuLaunchKernelEx, &config, functions_.at(kernel),
+                                 parameters, static_cast<void**>(nullptr));
+  if (result != kSuccess) driver_.check(result, concat("launch ", kKernelNames[kernel]));
+}
+
+Device::Recording Device::record(const std::function<void()>& work) {
+  Recording recording;
+  Graph graph = nullptr;
+  // The relaxed mode lets scratch memory grow meanwhile, and leaves other threads alone.
+  call("start recording a graph", &Driver::cuStreamBeginCapture, stream(), kCaptureRelaxed);
+  open_recording_ = &recording;
+  std::exception_ptr failure;
+  try {
+    work();
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  open_recording_ = nullptr;
+  const Result ended = try_call(&Driver::cuStreamEndCapture, stream(), &graph);
+  const Handle<Graph> owned = own(graph, &Driver::cuGraphDestroy);
+  if (failure) std::rethrow_exception(failure);
+  driver_.check(ended, "record a graph");
+
+  GraphExec ready = nullptr;
+  call("prepare a graph", &Driver::cuGraphInstantiateWithFlags, &ready, graph, uint64_t{0});
+  recording.graph = own(ready, &Driver::cuGraphExecDestroy);
+  return recording;
+}
+
+void Device::replay(const ReplayKey& key, const std::function<void()>& work) {
+  if (open_recording_ != nullptr) return work();
+  auto found = recordings_.find(key);
+  if (found == recordings_.end()) {
+    if (recordings_.size() == kMostRecordings) {
+      recordings_.erase(std::ranges::min_element(
+          recordings_, {}, [](const auto& entry) { return entry.second.last_use; }));
+    }
+    found = recordings_.emplace(key, record(work)).first;
+  }
+  found->second.last_use = ++replays_;
+  call("launch a graph", &Driver::cuGraphLaunch, found->second.graph.get(), stream());
+}
+
+}  // namespace harken::cuda

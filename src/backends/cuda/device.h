@@ -1,0 +1,106 @@
+// One card: its context, kernels and memory, and the one stream that all work runs on.
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "backends/cuda/card.h"
+#include "backends/cuda/driver.h"
+#include "backends/ops.h"
+
+namespace harken::cuda {
+
+// Owns one of the driver's objects.
+template <class Pointer>
+using Handle = std::unique_ptr<std::remove_pointer_t<Pointer>, std::function<void(Pointer)>>;
+
+inline Address address_of(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
+
+class Device {
+ public:
+  // Throws if the card cannot run `kernels`.
+  Device(const Driver& driver, int ordinal, const KernelSet& kernels);
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+
+  const Card& card() const { return card_; }
+  const Driver& driver() const { return driver_; }
+  Stream stream() const { return stream_.get(); }
+
+  // Calls the driver with this card's context current on the calling thread, and checks the result.
+  template <class Function, class... Arguments>
+  void call(std::string_view action, Function Driver::*function, Arguments... arguments) const {
+    driver_.check(try_call(function, arguments...), action);
+  }
+
+  // Takes charge of an object that the driver made.
+  template <class Pointer>
+  Handle<Pointer> own(Pointer object, Result (*Driver::*destroy)(Pointer)) const {
+    return {object, [this, destroy](Pointer owned) { try_call(destroy, owned); }};
+  }
+
+  size_t free_memory() const;
+  Buffer allocate(size_t bytes);
+  void wait() const;
+  // For destructors, which cannot report a failure.
+  void drain() const { try_call(&Driver::cuStreamSynchronize, stream()); }
+
+  // Memory for the span of one operation. A recording keeps alive what it was given.
+  enum class Scratch { kRows, kResults };
+  void* scratch(Scratch purpose, size_t bytes);
+  // Counters that are zero between launches.
+  uint32_t* arrivals(size_t count) const;
+
+  // An empty grid launches nothing.
+  template <class Arguments>
+  void launch(Kernel<Arguments> kernel, const Launch& shape,
+              const std::type_identity_t<Arguments>& arguments) {
+    launch(kernel.index, shape, &arguments);
+  }
+
+  void replay(const ReplayKey& key, const std::function<void()>& work);
+
+ private:
+  struct Recording {
+    std::vector<std::shared_ptr<void>> scratch;
+    Handle<GraphExec> graph;
+    uint64_t last_use = 0;
+  };
+  struct Growing {
+    std::shared_ptr<void> memory;
+    size_t bytes = 0;
+  };
+
+  // The caller's own context, if it has one, is current again afterwards.
+  template <class Function, class... Arguments>
+  Result try_call(Function Driver::*function, Arguments... arguments) const {
+    Result result = driver_.cuCtxPushCurrent(context_.get());
+    if (result != kSuccess) return result;
+    result = (driver_.*function)(arguments...);
+    Context popped = nullptr;
+    driver_.cuCtxPopCurrent(&popped);
+    return result;
+  }
+
+  void load_kernels(const Image& image);
+  Handle<void*> allocate_plain(size_t bytes) const;
+  void launch(int kernel, const Launch& shape, const void* arguments);
+  Recording record(const std::function<void()>& work);
+
+  const Driver driver_;
+  Card card_;
+  bool overlaps_launches_ = false;
+  Handle<Context> context_;
+  Handle<Module> module_;
+  Handle<Stream> stream_;
+  std::vector<Function> functions_;
+  Handle<void*> arrivals_;
+  std::array<Growing, 2> scratch_;
+  std::map<ReplayKey, Recording> recordings_;
+  Recording* open_recording_ = nullptr;
+  uint64_t replays_ = 0;
+};
+
+}  // namespace harken::cuda

@@ -1,0 +1,93 @@
+#include "backends/cuda/driver.h"
+
+#include <string>
+
+#include "base/error.h"
+
+#ifdef _WIN32
+#include <windows.h>
+#else
+#include <dlfcn.h>
+#endif
+
+namespace harken::cuda {
+namespace {
+
+constexpr int kOldestDriver = 12000;
+
+#ifdef _WIN32
+constexpr const char* kLibrary = "nvcuda.dll";
+
+void* open_library() { return LoadLibraryExA(kLibrary, nullptr, LOAD_LIBRARY_SEARCH_SYSTEM32); }
+
+void* find_symbol(void* library, const char* name) {
+  return reinterpret_cast<void*>(GetProcAddress(static_cast<HMODULE>(library), name));
+}
+#else
+constexpr const char* kLibrary = "libcuda.so.1";
+
+void* open_library() { return dlopen(kLibrary, RTLD_NOW | RTLD_LOCAL); }
+
+void* find_symbol(void* library, const char* name) { return dlsym(library, name); }
+#endif
+
+const char* remedy_for(Result result) {
+  switch (result) {
+    case kErrorOutOfMemory:
+      return "close other programs that use the GPU, or choose a smaller model";
+    case kErrorStubLibrary:
+      return "the library that was found is the toolkit's stub, so install an NVIDIA driver";
+    case kErrorDeviceUnavailable:
+      return "another program has the card to itself";
+    case kErrorNoDevice:
+      return "check that the card is present and that CUDA_VISIBLE_DEVICES does not hide it";
+    case kErrorInvalidImage:
+    case kErrorUnsupportedPtx:
+      return "update the NVIDIA driver";
+    case kErrorLaunchTimeout:
+      return "the display's watchdog stopped the card, so restart the program";
+    case kErrorDriverMismatch:
+      return "restart the computer to finish updating the NVIDIA driver";
+    default:
+      return "restart the program, and if it happens again update the driver or use the CPU";
+  }
+}
+
+}  // namespace
+
+void Driver::refuse(Result result, std::string_view action) const {
+  const char* text = nullptr;
+  if (cuGetErrorString(result, &text) != kSuccess || text == nullptr) text = "unknown error";
+  fail(result == kErrorOutOfMemory ? ErrorCode::kOutOfMemory : ErrorCode::kDevice,
+       "CUDA could not ", action, " (error ", result, ": ", text, "); ", remedy_for(result));
+}
+
+Driver load_driver() {
+  void* library = open_library();
+  if (library == nullptr) {
+    fail(ErrorCode::kDevice, "no NVIDIA driver is installed (", kLibrary, " was not found)");
+  }
+
+  Driver driver;
+  std::string missing;
+  const auto bind = [&]<class Pointer>(Pointer& pointer, const char* name) {
+    pointer = reinterpret_cast<Pointer>(find_symbol(library, name));
+    if (pointer == nullptr) missing = name;
+  };
+#define HARKEN_BIND(name, suffix, ...) bind(driver.name, #name #suffix);
+  HARKEN_DRIVER_FUNCTIONS(HARKEN_BIND)
+#undef HARKEN_BIND
+  if (!missing.empty()) {
+    fail(ErrorCode::kDevice, "the NVIDIA driver is too old (", kLibrary, " lacks ", missing,
+         "); update it");
+  }
+
+  driver.check(driver.cuInit(0), "start");
+  driver.check(driver.cuDriverGetVersion(&driver.version), "read the driver's version");
+  if (driver.version < kOldestDriver) {
+    fail(ErrorCode::kDevice, "the NVIDIA driver is older than CUDA 12; update it");
+  }
+  return driver;
+}
+
+}  // namespace harken::cuda

@@ -1,0 +1,279 @@
+// What the host and the kernels must agree on: one plain argument struct for each kernel, and the
+// tile sizes that decide grids and shared memory. Different compilers build the two sides, so
+// fields have fixed widths, there is no hidden padding, and every size is asserted.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/token_rules.h"
+#include "backends/views.h"
+
+namespace harken::cuda {
+
+constexpr int kWarp = 32;
+constexpr int kBlock = 256;  // threads, unless a kernel's constants below say otherwise
+constexpr int kBlockWarps = kBlock / kWarp;
+
+// ---- Products ----
+
+// Tensor-core products advance along a row in steps of this many bytes, two steps at a time.
+constexpr int kStepBytes = 64;
+constexpr int kStageBytes = 2 * kStepBytes;
+constexpr int kPaddedOutputs = 128;
+
+// Packed weights lie as [outputs / 8][steps][8][64 bytes]. The 4-byte words of a step are
+// transposed, so that one 16-byte load is a lane's share of two mma instructions.
+HARKEN_PORTABLE size_t packed_offset(int output, int byte, int steps) {
+  const int word = byte % kStepBytes / 4;
+  return (static_cast<size_t>(output / 8) * steps + byte / kStepBytes) * 8 * kStepBytes +
+         output % 8 * kStepBytes + word % 4 * 16 + word / 4 * 4 + byte % 4;
+}
+
+enum class Format : int32_t { kPackedInt8, kPackedBF16, kRowsF32 };
+
+struct Weights {
+  void* values;
+  float* scales;  // [padded outputs], for int8
+  float* bias;    // [padded outputs]
+  int32_t outputs;
+  int32_t inputs;
+  int32_t steps;  // of a packed row; even
+  Format format;
+};
+
+struct RowNorm {
+  const float* gain;  // null for no norm
+  const float* bias;
+  float epsilon;
+  int32_t unused;
+};
+
+enum class Finish : int32_t { kStore, kRelu, kGelu, kAdd };
+
+struct Output {
+  Matrix matrix;
+  Finish finish;
+  int32_t aligned;  // every row starts on 16 bytes
+};
+
+// Rows as a tiled product reads them.
+struct PreparedRows {
+  void* data;
+  float* scales;   // [rows], for int8
+  int32_t stride;  // bytes
+  int32_t bytes;   // of a row, with its zero padding
+};
+
+// The largest magnitude in each of `parts` ranges of a row's columns.
+struct RowPeaks {
+  float* values;  // [rows, parts], or null
+  int32_t parts;
+  int32_t unused;
+};
+
+struct PackArguments {
+  Weights weights;
+  const void* source;  // Int8Matrix::values, or f32 rows
+};
+
+struct PrepareArguments {
+  PreparedRows out;
+  Matrix in;
+  RowNorm norm;
+};
+
+// A group of logits: the highest, and the sum of exp(logit - highest).
+struct alignas(8) LogitGroup {
+  static constexpr int kSize = 32;
+  float peak;
+  float mass;
+};
+
+struct ResidentArguments {
+  Output out;  // a head's is [rows, groups] of LogitGroup
+  Matrix in;
+  RowNorm norm;
+  Weights weights;
+  RowPeaks peaks;          // of `out`, a part for each column of blocks
+  const uint8_t* allowed;  // for a head
+  int32_t groups;          // of one warp's columns, in a block
+  int32_t slices;          // warps that share a group, each taking some of the steps
+};
+
+struct TiledArguments {
+  Output out;
+  PreparedRows in;
+  Weights weights;
+  RowPeaks peaks;  // of `in`, when it is bf16 that has yet to be rounded to 8 bits
+};
+
+constexpr int kExactTile = 64;
+
+struct ExactArguments {
+  Output out;
+  Matrix in;
+  Weights weights;
+};
+
+// ---- Sequences ----
+
+constexpr int kAttentionBlock = 128;
+constexpr int kAttentionKeys = 64;
+constexpr int kExactAttentionTile = 32;  // queries, and keys
+constexpr int kMemoryRun = 8;            // rows that a thread convolves at once
+
+struct MemoryArguments {
+  Matrix out;  // no data for attention alone
+  Matrix v;
+  Matrix taps;
+  const Span* spans;
+  int32_t left;
+  int32_t accumulate;
+};
+
+struct AttentionArguments {
+  Matrix out;
+  Matrix q;
+  Matrix k;
+  MemoryArguments memory;  // holds the values and the spans
+};
+
+// ---- Front ends ----
+
+constexpr int kFrameSamples = 400;
+constexpr int kHopSamples = 160;
+constexpr int kLongestDft = 512;
+constexpr int kFramesPerBlock = 16;
+constexpr int kRangeParts = 32;
+
+// A FilterBankSpec. The non-zero runs of its filters follow it in memory.
+struct MelTables {
+  float roots[kLongestDft][2];  // exp(-2 pi i k / dft_size)
+  float window[kFrameSamples];
+  struct Run {
+    int16_t first_bin;
+    int16_t bins;
+    int32_t first_weight;
+  } runs[128];
+};
+
+struct LogMelArguments {
+  Matrix out;
+  const Span* frames;
+  const float* samples;
+  const Span* clips;
+  const MelTables* tables;
+  int32_t dft_size;
+  int32_t remove_mean;
+  float preemphasis;
+  float floor;
+};
+
+struct RangeArguments {
+  Matrix x;
+  const Span* spans;
+  float* peaks;  // [sequences, kRangeParts]
+  float range;
+  float scale;
+  float offset;
+  int32_t unused;
+};
+
+struct StackArguments {
+  Matrix out;
+  Matrix in;
+  const Span* rows;
+  const Span* frames;
+  const float* shift;
+  const float* scale;
+  int32_t width;
+  int32_t step;
+  int32_t left;
+  int32_t repeat_edges;
+};
+
+struct GatherArguments {
+  Matrix out;
+  Matrix table;
+  const int32_t* indices;
+  int32_t accumulate;
+  int32_t unused;
+};
+
+// ---- Heads ----
+
+struct SoftmaxArguments {
+  Matrix out;
+  Matrix logits;
+  int32_t first;
+  int32_t unused;
+};
+
+struct TopArguments {
+  TopTokens* out;
+  Matrix scores;  // f32 logits, or LogitGroups
+  Matrix in;
+  Weights weights;
+  const uint8_t* allowed;
+  int32_t count;
+  int32_t unused;
+};
+
+// ---- Decoding ----
+
+constexpr int kDecoderHead = 64;
+constexpr int kKeysPerBlock = 256;
+constexpr int kIdsPerBlock = 2048;
+
+struct EmbedArguments {
+  Matrix out;
+  Matrix positions;
+  Weights table;
+  const DecoderRow* rows;
+};
+
+// One block's share of a row's attention, before the division by the total mass.
+struct PartialAttention {
+  float sums[kDecoderHead];
+  float peak;
+  float mass;
+};
+
+// A section lies as [heads][keys, values][capacity][64], in the operands' type.
+struct CacheArguments {
+  Matrix out;
+  Matrix q;
+  Matrix k;  // no data for cross attention
+  Matrix v;
+  const DecoderRow* rows;
+  PartialAttention* partials;  // [rows, heads, blocks]
+  uint32_t* arrivals;          // [rows, heads], zero between launches
+  uint64_t offset;
+  int32_t capacity;
+  int32_t unused;
+};
+
+struct ChooseArguments {
+  Hypothesis* hypotheses;
+  DecoderRow* rows;
+  Matrix logits;
+  TokenRules rules;
+  Tally* partials;     // [rows, blocks]
+  uint32_t* arrivals;  // [rows], zero between launches
+};
+
+static_assert(sizeof(Matrix) == 24 && sizeof(Weights) == 40 && sizeof(RowNorm) == 24 &&
+              sizeof(Output) == 32 && sizeof(PreparedRows) == 24 && sizeof(RowPeaks) == 16 &&
+              sizeof(LogitGroup) == 8 && sizeof(MelTables) == 6720 &&
+              sizeof(PartialAttention) == 264 && sizeof(Tally) == 16);
+static_assert(sizeof(PackArguments) == 48 && sizeof(PrepareArguments) == 72 &&
+              sizeof(ResidentArguments) == 152 && sizeof(TiledArguments) == 112 &&
+              sizeof(ExactArguments) == 96 && sizeof(MemoryArguments) == 88 &&
+              sizeof(AttentionArguments) == 160 && sizeof(LogMelArguments) == 72 &&
+              sizeof(RangeArguments) == 56 && sizeof(StackArguments) == 96 &&
+              sizeof(GatherArguments) == 64 && sizeof(SoftmaxArguments) == 56 &&
+              sizeof(TopArguments) == 112 && sizeof(EmbedArguments) == 96 &&
+              sizeof(CacheArguments) == 136 && sizeof(ChooseArguments) == 80);
+
+}  // namespace harken::cuda

@@ -1,0 +1,111 @@
+// Element access and reductions that all kernels share.
+#pragma once
+
+#include <cfloat>
+#include <type_traits>
+
+#include "backends/cuda/kernels/arguments.h"
+#include "backends/cuda/kernels/instructions.cuh"
+
+namespace harken::cuda {
+
+constexpr float kLog2E = 1.44269504F;
+
+struct Bf16 {
+  uint16_t bits;
+};
+
+// Four neighbouring elements, as they lie in memory.
+template <class T>
+using Quad = std::conditional_t<std::is_same_v<T, float>, float4, uint2>;
+
+__device__ inline int lane_index() { return static_cast<int>(threadIdx.x % kWarp); }
+__device__ inline int warp_index() { return static_cast<int>(threadIdx.x / kWarp); }
+
+template <class T>
+__device__ T* row_of(const Matrix& matrix, int row) {
+  return static_cast<T*>(matrix.data) + static_cast<size_t>(row) * matrix.stride;
+}
+
+__device__ inline bool is_bf16(const Matrix& matrix) {
+  return __CUDA_ARCH__ >= 800 && matrix.type == Type::kBF16;
+}
+
+__device__ inline float low_half(uint32_t pair) { return __uint_as_float(pair << 16); }
+__device__ inline float high_half(uint32_t pair) { return __uint_as_float(pair & 0xFFFF0000U); }
+
+__device__ inline float4 widen(float4 quad) { return quad; }
+__device__ inline float4 widen(uint2 quad) {
+  return {low_half(quad.x), high_half(quad.x), low_half(quad.y), high_half(quad.y)};
+}
+
+__device__ inline void put(float& to, float value) { to = value; }
+__device__ inline void put(Bf16& to, float value) {
+  to.bits = static_cast<uint16_t>(pack_bf16(value, 0));
+}
+
+__device__ inline float element(const Matrix& matrix, int row, int column) {
+  return is_bf16(matrix) ? low_half(row_of<Bf16>(matrix, row)[column].bits)
+                         : row_of<float>(matrix, row)[column];
+}
+
+__device__ inline void set_element(const Matrix& matrix, int row, int column, float value) {
+  if (is_bf16(matrix)) {
+    put(row_of<Bf16>(matrix, row)[column], value);
+  } else {
+    row_of<float>(matrix, row)[column] = value;
+  }
+}
+
+__device__ inline float4 multiply_add(float4 a, float4 b, float4 c) {
+  return {fmaf(a.x, b.x, c.x), fmaf(a.y, b.y, c.y), fmaf(a.z, b.z, c.z), fmaf(a.w, b.w, c.w)};
+}
+
+__device__ inline float add_dot(float4 a, float4 b, float sum) {
+  return fmaf(a.w, b.w, fmaf(a.z, b.z, fmaf(a.y, b.y, fmaf(a.x, b.x, sum))));
+}
+
+struct Sum {
+  __device__ float operator()(float a, float b) const { return __fadd_rn(a, b); }
+};
+
+struct Max {
+  __device__ float operator()(float a, float b) const { return fmaxf(a, b); }
+  __device__ uint64_t operator()(uint64_t a, uint64_t b) const { return a > b ? a : b; }
+};
+
+// Combines the lanes whose indices differ only in the bits from kLowest up to, but not including,
+// kLanes. All of them get the result.
+template <int kLanes = kWarp, int kLowest = 1, class T, class Combine>
+__device__ T across_lanes(T value, Combine combine) {
+#pragma unroll
+  for (int gap = kLanes / 2; gap >= kLowest; gap /= 2) {
+    value = combine(value, __shfl_xor_sync(~0U, value, gap));
+  }
+  return value;
+}
+
+// For a block of kBlock threads, all of which get the result.
+template <class T, class Combine>
+__device__ T across_block(T value, Combine combine) {
+  __shared__ T partials[kBlockWarps];
+  value = across_lanes(value, combine);
+  __syncthreads();
+  if (lane_index() == 0) partials[warp_index()] = value;
+  __syncthreads();
+  return across_lanes<kBlockWarps>(partials[lane_index() % kBlockWarps], combine);
+}
+
+// True in the last of `blocks` blocks to get here, which may then read what the others wrote.
+__device__ inline bool arrives_last(uint32_t* arrivals, uint32_t blocks) {
+  __syncthreads();
+  bool last = false;
+  if (threadIdx.x == 0) {
+    __threadfence();
+    last = atomicInc(arrivals, blocks - 1) == blocks - 1;  // which wraps back to zero
+    if (last) __threadfence();
+  }
+  return __syncthreads_or(last) != 0;
+}
+
+}  // namespace harken::cuda

@@ -1,0 +1,193 @@
+// From samples to an encoder's input rows.
+#pragma once
+
+#include "backends/cuda/kernels/common.cuh"
+
+namespace harken::cuda {
+
+__device__ inline float2 times(float2 a, float2 b) {
+  return {a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x};
+}
+
+// One pass of a warp's Stockham FFT of kSize points, after passes whose radices multiply to kDone.
+// roots[k] is exp(-2 pi i k / (2 kSize)).
+template <int kSize, int kDone, int kRadix>
+__device__ void fft_pass(float2* out, const float2* in, const float2* roots) {
+  constexpr int kCount = kSize / kRadix;
+  for (int i = lane_index(); i < kCount; i += kWarp) {
+    const int phase = i % kDone;
+    float2 x[kRadix] = {in[i]};
+#pragma unroll
+    for (int r = 1; r < kRadix; ++r) {
+      x[r] = in[i + r * kCount];
+      if (kDone > 1) x[r] = times(x[r], roots[phase * r * (2 * kCount / kDone)]);
+    }
+#pragma unroll
+    for (int k = 0; k < kRadix; ++k) {
+      float2 sum = x[0];
+#pragma unroll
+      for (int r = 1; r < kRadix; ++r) {
+        const int turn = r * k % kRadix;
+        // Whole quarter turns need no product.
+        const float2 term = turn == 0                ? x[r]
+                            : 4 * turn == kRadix     ? float2{x[r].y, -x[r].x}
+                            : 2 * turn == kRadix     ? float2{-x[r].x, -x[r].y}
+                            : 4 * turn == 3 * kRadix ? float2{-x[r].y, x[r].x}
+                                                     : times(x[r], roots[turn * 2 * kCount]);
+        sum = {sum.x + term.x, sum.y + term.y};
+      }
+      out[(i - phase) * kRadix + phase + k * kDone] = sum;
+    }
+  }
+  __syncwarp();
+}
+
+// Leaves the transform in `data`.
+template <int kSize, int kFirst, int kSecond, int kThird, int kFourth>
+__device__ void fft(float2* data, float2* spare, const float2* roots) {
+  fft_pass<kSize, 1, kFirst>(spare, data, roots);
+  fft_pass<kSize, kFirst, kSecond>(data, spare, roots);
+  fft_pass<kSize, kFirst * kSecond, kThird>(spare, data, roots);
+  fft_pass<kSize, kFirst * kSecond * kThird, kFourth>(data, spare, roots);
+}
+
+// out[t] = ln(max(filters · |DFT(window · frame t)|², floor))
+//   grid  [longest / 16, sequences], a warp to a frame
+// A real frame is transformed as half as many complex points, and untangled afterwards.
+__device__ inline void log_mel(const LogMelArguments& args) {
+  constexpr int kPerLane = kLongestDft / kWarp;
+  __shared__ float2 roots[kLongestDft];
+  __shared__ float2 buffers[kBlockWarps][2][kLongestDft / 2];
+  const MelTables& tables = *args.tables;
+  const auto* filters = reinterpret_cast<const float*>(args.tables + 1);
+  const Span frames = args.frames[blockIdx.y];
+  const Span clip = args.clips[blockIdx.y];
+  for (int i = threadIdx.x; i < kLongestDft; i += kBlock) {
+    roots[i] = {tables.roots[i][0], tables.roots[i][1]};
+  }
+  __syncthreads();
+  await_inputs();
+
+  const int lane = lane_index();
+  const int half = args.dft_size / 2;
+  float2* const data = buffers[warp_index()][0];
+  float2* const spare = buffers[warp_index()][1];
+  const int end = min(frames.length, static_cast<int>(blockIdx.x + 1) * kFramesPerBlock);
+  for (int t = blockIdx.x * kFramesPerBlock + warp_index(); t < end; t += kBlockWarps) {
+    const float* samples = args.samples + clip.start + t * kHopSamples;
+    const int available = min(kFrameSamples, clip.length - t * kHopSamples);
+    auto* const raw = reinterpret_cast<float*>(spare);
+    float sum = 0;
+    __syncwarp();
+#pragma unroll
+    for (int j = 0; j < kPerLane; ++j) {
+      const int i = lane + j * kWarp;
+      sum += raw[i] = i < available ? samples[i] : 0;
+    }
+    const float mean = args.remove_mean != 0 ? across_lanes(sum, Sum()) / kFrameSamples : 0;
+    __syncwarp();
+#pragma unroll
+    for (int j = 0; j < kPerLane; ++j) {
+      const int i = lane + j * kWarp;
+      const float emphasised = (raw[i] - mean) - args.preemphasis * (raw[max(i - 1, 0)] - mean);
+      reinterpret_cast<float*>(data)[i] = i < kFrameSamples ? emphasised * tables.window[i] : 0;
+    }
+    __syncwarp();
+
+    if (half == 256) {
+      fft<256, 4, 4, 4, 4>(data, spare, roots);
+    } else {
+      fft<200, 5, 5, 4, 2>(data, spare, roots);
+    }
+    float* const power = raw;
+    for (int k = lane; k <= half; k += kWarp) {
+      const float2 a = data[k == half ? 0 : k];
+      const float2 b = data[k == 0 ? 0 : half - k];
+      const float2 odd = times({a.y + b.y, b.x - a.x}, roots[k]);
+      const float2 twice = {a.x + b.x + odd.x, a.y - b.y + odd.y};
+      power[k] = 0.25F * (twice.x * twice.x + twice.y * twice.y);
+    }
+    __syncwarp();
+
+    for (int mel = lane; mel < args.out.columns; mel += kWarp) {
+      const MelTables::Run run = tables.runs[mel];
+      float energy = 0;
+      for (int i = 0; i < run.bins; ++i) {
+        energy += filters[run.first_weight + i] * power[run.first_bin + i];
+      }
+      row_of<float>(args.out, frames.start + t)[mel] = logf(max_or_nan(energy, args.floor));
+    }
+  }
+}
+
+// Visits the values of one of a sequence's kRangeParts parts. The grid is [parts, sequences].
+template <class Visit>
+__device__ void for_each_in_part(const RangeArguments& args, Visit visit) {
+  const Span span = args.spans[blockIdx.y];
+  const int rows = (span.length + kRangeParts - 1) / kRangeParts;
+  const int first = blockIdx.x * rows;
+  const int count = min(rows, span.length - first) * args.x.columns;
+#pragma unroll 4
+  for (int i = threadIdx.x; i < count; i += kBlock) {
+    visit(row_of<float>(args.x, span.start + first + i / args.x.columns)[i % args.x.columns]);
+  }
+}
+
+__device__ inline void find_peaks(const RangeArguments& args) {
+  await_inputs();
+  float peak = -INFINITY;
+  for_each_in_part(args, [&](float x) { peak = fmaxf(peak, x); });
+  peak = across_block(peak, Max());
+  if (threadIdx.x == 0) args.peaks[blockIdx.y * kRangeParts + blockIdx.x] = peak;
+}
+
+// x = max(x, peak - range) * scale + offset, after find_peaks.
+__device__ inline void limit_range(const RangeArguments& args) {
+  static_assert(kRangeParts == kWarp);
+  await_inputs();
+  const float least =
+      across_lanes(args.peaks[blockIdx.y * kRangeParts + lane_index()], Max()) - args.range;
+  for_each_in_part(args, [&](float& x) { x = max_or_nan(x, least) * args.scale + args.offset; });
+}
+
+// Row t joins `width` frames from step * t - left on, then shifts and scales them.
+//   grid  [longest / 8, sequences], a warp to a row
+__device__ inline void stack_frames(const StackArguments& args) {
+  const Span rows = args.rows[blockIdx.y];
+  const Span frames = args.frames[blockIdx.y];
+  const int t = blockIdx.x * kBlockWarps + warp_index();
+  await_inputs();
+  if (t >= rows.length) return;
+  // Loads come in runs, since the compiler may not move one past a store that could alias it.
+  constexpr int kRun = 8;
+  for (int first = lane_index(); first < args.out.columns; first += kRun * kWarp) {
+    float values[kRun] = {};
+#pragma unroll
+    for (int i = 0; i < kRun; ++i) {
+      const int c = min(first + i * kWarp, args.out.columns - 1);
+      const int wanted = args.step * t - args.left + c / args.in.columns;
+      const int frame = max(0, min(wanted, frames.length - 1));
+      if (frames.length > 0 && (frame == wanted || args.repeat_edges != 0)) {
+        values[i] = element(args.in, frames.start + frame, c % args.in.columns);
+      }
+      if (args.scale != nullptr) values[i] = (values[i] + args.shift[c]) * args.scale[c];
+    }
+#pragma unroll
+    for (int i = 0; i < kRun; ++i) {
+      const int c = first + i * kWarp;
+      if (c < args.out.columns) set_element(args.out, rows.start + t, c, values[i]);
+    }
+  }
+}
+
+// out[r] (+)= table[indices[r]]. The grid is [rows, columns / 256].
+__device__ inline void gather_rows(const GatherArguments& args) {
+  await_inputs();
+  const int index = args.indices[blockIdx.x];
+  const int c = blockIdx.y * kBlock + threadIdx.x;
+  if (index < 0 || c >= args.out.columns) return;
+  float& out = row_of<float>(args.out, blockIdx.x)[c];
+  out = (args.accumulate != 0 ? out : 0) + row_of<float>(args.table, index)[c];
+}
+
+}  // namespace harken::cuda

@@ -1,0 +1,184 @@
+// The few PTX instructions that the kernels need. All that differs between architectures is here.
+#pragma once
+
+#include <cstdint>
+
+namespace harken::cuda {
+
+// A kernel may start while earlier ones still run (sm_90 on). Until this call it may read only
+// what no kernel writes (weights, norms, taps and spans), and may write nothing but shared memory.
+// Every block makes the call, so that a kernel's end implies the end of all before it.
+__device__ inline void await_inputs() {
+#if __CUDA_ARCH__ >= 900
+#ifdef EARLY_TRIGGER
+  asm volatile("griddepcontrol.launch_dependents;\n griddepcontrol.wait;" ::: "memory");
+#else
+  asm volatile("griddepcontrol.wait;\n griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+#endif
+}
+
+__device__ inline uint8_t* dynamic_shared() {
+  extern __shared__ __align__(128) uint8_t bytes[];
+  return bytes;
+}
+
+__device__ inline uint32_t shared_address(const void* pointer) {
+  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+__device__ inline void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+// Stops the assembler from moving the loads before this point down to just before their use.
+__device__ inline void pin_loads() { __syncwarp(); }
+
+// Not marked read-only, which would let it pass pin_loads().
+__device__ inline uint4 load_weights(const void* address) {
+  uint4 value;
+  asm volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(value.x), "=r"(value.y), "=r"(value.z), "=r"(value.w)
+               : "l"(address));
+  return value;
+}
+
+// Four blocks of 8 rows by 16 bytes. Lane i names row i % 8 of block i / 8.
+__device__ inline void load_fragments(uint32_t (&out)[4], uint32_t address) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(out[0]), "=r"(out[1]), "=r"(out[2]), "=r"(out[3])
+               : "r"(address)
+               : "memory");
+}
+
+__device__ inline void load_fragments_transposed(uint32_t (&out)[4], uint32_t address) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(out[0]), "=r"(out[1]), "=r"(out[2]), "=r"(out[3])
+               : "r"(address)
+               : "memory");
+}
+
+// sums[16, 8] += a[16, 32 bytes] b[8, 32 bytes]: int8 for integer sums, bf16 for float ones.
+// A lane holds columns 2 (lane % 4) and the next, of rows lane / 4 and 8 below it.
+__device__ inline void mma(int (&sums)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
+#if __CUDA_ARCH__ >= 800
+  asm("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 "
+      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+#else
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    asm("mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%0, %1}, {%2}, {%3}, {%0, %1};"
+        : "+r"(sums[i % 2 * 2]), "+r"(sums[i % 2 * 2 + 1])
+        : "r"(a[i]), "r"(i < 2 ? b0 : b1));
+  }
+#endif
+}
+
+#if __CUDA_ARCH__ >= 800
+__device__ inline void mma(float (&sums)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
+      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
+// Starts to copy 16 bytes to shared memory, or zeros if `valid` is false.
+__device__ inline void start_copy(uint32_t to, const void* from, bool valid) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
+               "r"(valid ? 16 : 0)
+               : "memory");
+}
+
+// Waits for the copies of the whole block.
+__device__ inline void finish_copies() {
+  asm volatile("cp.async.wait_all;" ::: "memory");
+  __syncthreads();
+}
+#endif
+
+// Two bf16 values, `low` first in memory.
+__device__ inline uint32_t pack_bf16(float low, float high) {
+#if __CUDA_ARCH__ >= 800
+  uint32_t pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+#else
+  __builtin_unreachable();  // the host gives these cards no bf16 matrix
+#endif
+}
+
+// Unlike fmaxf, this keeps a NaN.
+__device__ inline float max_or_nan(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+  float result;
+  asm("max.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
+  return result;
+#else
+  return a > b || a != a ? a : b;
+#endif
+}
+
+// The larger magnitudes of two pairs of bf16. `peaks` is not negative. It keeps a NaN.
+__device__ inline uint32_t max_magnitudes(uint32_t peaks, uint32_t pair) {
+#if __CUDA_ARCH__ >= 800
+  asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(peaks) : "r"(pair & 0x7FFF7FFFU));
+  return peaks;
+#else
+  __builtin_unreachable();
+#endif
+}
+
+__device__ inline uint32_t warp_max(uint32_t value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_max_sync(~0U, value);
+#else
+  for (int gap = 16; gap > 0; gap /= 2) value = max(value, __shfl_xor_sync(~0U, value, gap));
+  return value;
+#endif
+}
+
+__device__ inline float fast_exp2(float x) {
+  float result;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result;
+}
+
+// The two stores below are predicated, since a branch for each row would stop an epilogue's rows
+// from overlapping.
+template <int kWords>
+__device__ void store_if(bool wanted, void* address, const uint32_t (&words)[kWords]) {
+  const int flag = wanted;
+  if constexpr (kWords == 1) {
+    if (wanted) *static_cast<uint32_t*>(address) = words[0];
+  } else if constexpr (kWords == 2) {
+    asm volatile(
+        "{.reg .pred p; setp.ne.s32 p, %0, 0; @p st.global.v2.u32 [%1], {%2, %3};}" ::"r"(flag),
+        "l"(address), "r"(words[0]), "r"(words[1]));
+  } else {
+    asm volatile(
+        "{.reg .pred p; setp.ne.s32 p, %0, 0; @p st.global.v4.u32 [%1], {%2, %3, %4, %5};}" ::"r"(
+            flag),
+        "l"(address), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]));
+  }
+}
+
+// Only one thread adds to each address. A reduction spares it the wait for the old value.
+__device__ inline void add_if(bool wanted, float* address, float4 value) {
+#if __CUDA_ARCH__ >= 900 && !defined(NO_RED)
+  const int flag = wanted;
+  asm volatile(
+      "{.reg .pred p; setp.ne.s32 p, %0, 0; @p red.global.add.v4.f32 [%1], {%2, %3, %4, %5};}" ::
+          "r"(flag),
+      "l"(address), "f"(value.x), "f"(value.y), "f"(value.z), "f"(value.w));
+#else
+  // No one else writes the old value, so it may be read as a constant, ahead of earlier stores.
+  const float4 old = wanted ? __ldg(reinterpret_cast<const float4*>(address)) : float4{};
+  const auto sum = [](float a, float b) { return __float_as_uint(__fadd_rn(a, b)); };
+  store_if<4>(wanted, address,
+              {sum(old.x, value.x), sum(old.y, value.y), sum(old.z, value.z), sum(old.w, value.w)});
+#endif
+}
+
+}  // namespace harken::cuda

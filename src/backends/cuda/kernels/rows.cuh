@@ -1,0 +1,254 @@
+// Layer norm, and the rounding of rows for a product.
+//
+// One warp takes a row, and always sums it in the same order with the same roundings, so a row's
+// result does not depend on which kernel prepares it.
+#pragma once
+
+#include "backends/cuda/kernels/common.cuh"
+
+namespace harken::cuda {
+
+constexpr int kChunk = 4 * kWarp;  // the columns that a warp loads at once
+
+// The step between 8-bit values, which is NaN for a row that is not finite, and its inverse.
+__device__ inline float step_of(float peak) { return fmaf(peak, 1.0F / 127, peak - peak); }
+__device__ inline float inverse_step_of(float peak) {
+  return peak > 1e-30F ? __fdividef(127, peak) : 0;
+}
+
+// Adding 1.5 * 2^23 leaves the nearest integer in the low bits, far faster than a conversion.
+__device__ inline uint32_t round_to_int8(float4 x, float inverse_step) {
+  const auto bits = [=](float value) {
+    return __float_as_uint(fmaf(value, inverse_step, 0x1.8p23F));
+  };
+  return __byte_perm(__byte_perm(bits(x.x), bits(x.y), 0x40),
+                     __byte_perm(bits(x.z), bits(x.w), 0x40), 0x5410);
+}
+
+__device__ inline float inverse_deviation(float squares, int columns, float epsilon) {
+  return rsqrtf(fmaf(squares, __frcp_rn(static_cast<float>(columns)), epsilon));
+}
+
+__device__ inline float normalised(float x, float mean, float factor, float gain, float bias) {
+  return fmaf(__fmul_rn(x - mean, factor), gain, bias);
+}
+
+// kCount rows in a warp's registers. Rows of up to kChunks chunks are loaded once, and longer ones
+// again for each sweep. kExact promises just kChunks, and makes the sweeps free of branches.
+template <class T, int kCount, int kChunks, bool kExact>
+class RowWindow {
+ public:
+  static constexpr int kRows = kCount;
+
+  // Rows past the end of `in` repeat its last.
+  __device__ RowWindow(const Matrix& in, int first_row)
+      : chunks_(kExact ? kChunks : in.columns / kChunk) {
+#pragma unroll
+    for (int r = 0; r < kRows; ++r) {
+      const T* row = row_of<T>(in, min(first_row + r, in.rows - 1));
+      rows_[r] = reinterpret_cast<const Quad<T>*>(row) + lane_index();
+    }
+    if (holds_all()) load(0);
+  }
+
+  __device__ int columns() const { return chunks_ * kChunk; }
+  __device__ bool holds_all() const { return chunks_ <= kChunks; }
+
+  // Asks the cache for the start of the rows that lie `elements` further on.
+  __device__ void prefetch_later(int elements) const {
+    constexpr int kLine = 128 / sizeof(T);
+    if (lane_index() * kLine >= columns()) return;
+#pragma unroll
+    for (const Quad<T>* row : rows_) {
+      prefetch(reinterpret_cast<const T*>(row - lane_index()) + elements + lane_index() * kLine);
+    }
+  }
+
+  // Calls visit(row, chunk, quad) for this lane's quads.
+  template <class Visit>
+  __device__ void sweep(Visit visit) {
+    for (int first = 0; first < chunks_; first += kChunks) {
+      if (!holds_all()) load(first);
+#pragma unroll
+      for (int c = 0; c < kChunks; ++c) {
+        if (first + c >= chunks_) break;
+#pragma unroll
+        for (int r = 0; r < kRows; ++r) {
+          visit(r, first + c, quads_[r][c]);
+        }
+      }
+    }
+  }
+
+ private:
+  __device__ void load(int first) {
+#pragma unroll
+    for (int c = 0; c < kChunks; ++c) {
+#pragma unroll
+      for (int r = 0; r < kRows; ++r) {
+        quads_[r][c] = first + c < chunks_ ? rows_[r][(first + c) * kWarp] : Quad<T>{};
+      }
+    }
+  }
+
+  const int chunks_;
+  const Quad<T>* rows_[kRows];
+  Quad<T> quads_[kRows][kChunks];
+};
+
+// Rounds a window's rows, sets steps[r], and calls store(r, chunk, four bytes).
+template <int kRows, int kChunks, bool kExact, class Store>
+__device__ void quantize(RowWindow<float, kRows, kChunks, kExact>& window, const RowNorm& norm,
+                         float* steps, Store store) {
+  const int columns = window.columns();
+  const bool has_norm = norm.gain != nullptr;
+  float means[kRows] = {};
+  float factors[kRows] = {};
+  if (has_norm) {
+    window.sweep([&](int r, int, float4 x) { means[r] += (x.x + x.y) + (x.z + x.w); });
+#pragma unroll
+    for (float& mean : means) {
+      mean = __fmul_rn(across_lanes(mean, Sum()), __frcp_rn(static_cast<float>(columns)));
+    }
+    window.sweep([&](int r, int, float4 x) {
+      x = {x.x - means[r], x.y - means[r], x.z - means[r], x.w - means[r]};
+      factors[r] = add_dot(x, x, factors[r]);
+    });
+#pragma unroll
+    for (float& factor : factors) {
+      factor = inverse_deviation(across_lanes(factor, Sum()), columns, norm.epsilon);
+    }
+  }
+  const auto normalise = [&](int r, int chunk, float4& x) {
+    const float4 gain = reinterpret_cast<const float4*>(norm.gain)[chunk * kWarp + lane_index()];
+    const float4 bias = reinterpret_cast<const float4*>(norm.bias)[chunk * kWarp + lane_index()];
+    x = {normalised(x.x, means[r], factors[r], gain.x, bias.x),
+         normalised(x.y, means[r], factors[r], gain.y, bias.y),
+         normalised(x.z, means[r], factors[r], gain.z, bias.z),
+         normalised(x.w, means[r], factors[r], gain.w, bias.w)};
+  };
+  if (has_norm && window.holds_all()) window.sweep(normalise);
+
+  float peaks[kRows] = {};
+  window.sweep([&](int r, int chunk, float4 x) {
+    if (has_norm && !window.holds_all()) normalise(r, chunk, x);
+    peaks[r] = max_or_nan(peaks[r], max_or_nan(max_or_nan(fabsf(x.x), fabsf(x.y)),
+                                               max_or_nan(fabsf(x.z), fabsf(x.w))));
+  });
+  float inverses[kRows];
+#pragma unroll
+  for (int r = 0; r < kRows; ++r) {
+    const float peak = __uint_as_float(warp_max(__float_as_uint(peaks[r])));
+    if (lane_index() == 0) steps[r] = step_of(peak);
+    inverses[r] = inverse_step_of(peak);
+  }
+  window.sweep([&](int r, int chunk, float4 x) {
+    if (has_norm && !window.holds_all()) normalise(r, chunk, x);
+    store(r, chunk, round_to_int8(x, inverses[r]));
+  });
+}
+
+// The larger of the two magnitudes that max_magnitudes() gathered, as the bits of an f32.
+__device__ inline uint32_t larger_half(uint32_t peaks) {
+  return max(peaks << 16, peaks & 0xFFFF0000U);
+}
+
+template <int kRows, int kChunks, bool kExact, class Store>
+__device__ void quantize(RowWindow<Bf16, kRows, kChunks, kExact>& window, const RowNorm& /*norm*/,
+                         float* steps, Store store) {
+  uint32_t peaks[kRows] = {};
+  window.sweep(
+      [&](int r, int, uint2 x) { peaks[r] = max_magnitudes(max_magnitudes(peaks[r], x.x), x.y); });
+  float inverses[kRows];
+#pragma unroll
+  for (int r = 0; r < kRows; ++r) {
+    const float peak = __uint_as_float(warp_max(larger_half(peaks[r])));
+    if (lane_index() == 0) steps[r] = step_of(peak);
+    inverses[r] = inverse_step_of(peak);
+  }
+  window.sweep(
+      [&](int r, int chunk, uint2 x) { store(r, chunk, round_to_int8(widen(x), inverses[r])); });
+}
+
+// The block's warps round up to `count` rows from `first_row` on, short ones kAtOnce at a time, and
+// call store(row - first_row, chunk, the lane's four bytes). Only f32 rows take a norm.
+template <int kAtOnce, class Store>
+__device__ void quantize(const Matrix& in, const RowNorm& norm, int first_row, int count,
+                         float* steps, Store store) {
+  const int rows = min(count, in.rows - first_row);
+  const auto in_turn = [&]<class Window>(std::type_identity<Window>) {
+    const int stride = static_cast<int>(blockDim.x) / kWarp * Window::kRows;
+    for (int row = warp_index() * Window::kRows; row < rows; row += stride) {
+      Window window(in, first_row + row);
+      if (row + stride + Window::kRows <= rows) window.prefetch_later(stride * in.stride);
+      quantize(window, norm, steps + row,
+               [&](int r, int chunk, uint32_t bytes) { store(row + r, chunk, bytes); });
+    }
+  };
+  const int chunks = in.columns / kChunk;
+  if (!is_bf16(in)) {
+    if (chunks == 4) return in_turn(std::type_identity<RowWindow<float, kAtOnce, 4, true>>());
+    return in_turn(std::type_identity<RowWindow<float, 1, 10, false>>());
+  }
+  if (chunks == 4) return in_turn(std::type_identity<RowWindow<Bf16, kAtOnce, 4, true>>());
+  if (kAtOnce > 1 && chunks == 16)
+    return in_turn(std::type_identity<RowWindow<Bf16, 2, 16, true>>());
+  in_turn(std::type_identity<RowWindow<Bf16, 1, 16, false>>());
+}
+
+// out = round(norm(in)), a warp to a row.
+__device__ inline void prepare_int8(const PrepareArguments& args) {
+  await_inputs();
+  const int first_row = blockIdx.x * kBlockWarps;
+  auto* out =
+      static_cast<uint8_t*>(args.out.data) + static_cast<size_t>(first_row) * args.out.stride;
+  quantize<1>(args.in, args.norm, first_row, kBlockWarps, args.out.scales + first_row,
+              [&](int row, int chunk, uint32_t bytes) {
+                reinterpret_cast<uint32_t*>(
+                    out + row * args.out.stride)[chunk * kWarp + lane_index()] = bytes;
+              });
+}
+
+// out = norm(in) at any width and alignment, padded with zeros. A warp takes a row, and reads it
+// again from the cache for each sweep. `out` may be `in`.
+template <class T>
+__device__ void prepare_float(const PrepareArguments& args) {
+  await_inputs();
+  const int row = blockIdx.x * kBlockWarps + warp_index();
+  if (row >= args.in.rows) return;
+  const int columns = args.in.columns;
+  const RowNorm& norm = args.norm;
+  T* out = reinterpret_cast<T*>(static_cast<uint8_t*>(args.out.data) +
+                                static_cast<size_t>(row) * args.out.stride);
+  if (norm.gain != nullptr) {
+    const float* in = row_of<float>(args.in, row);
+    float sum = 0;
+#pragma unroll 8
+    for (int c = lane_index(); c < columns; c += kWarp) sum += in[c];
+    const float mean = across_lanes(sum, Sum()) / static_cast<float>(columns);
+    float squares = 0;
+#pragma unroll 8
+    for (int c = lane_index(); c < columns; c += kWarp) squares += (in[c] - mean) * (in[c] - mean);
+    const float factor = inverse_deviation(across_lanes(squares, Sum()), columns, norm.epsilon);
+    // Loads come in runs, since the compiler may not move one past a store that could alias it.
+    constexpr int kRun = 8;
+    for (int first = lane_index(); first < columns; first += kRun * kWarp) {
+      float values[kRun];
+#pragma unroll
+      for (int i = 0; i < kRun; ++i) {
+        const int c = min(first + i * kWarp, columns - 1);
+        values[i] = normalised(in[c], mean, factor, norm.gain[c], norm.bias[c]);
+      }
+#pragma unroll
+      for (int i = 0; i < kRun; ++i) {
+        if (first + i * kWarp < columns) put(out[first + i * kWarp], values[i]);
+      }
+    }
+  } else {
+    for (int c = lane_index(); c < columns; c += kWarp) put(out[c], element(args.in, row, c));
+  }
+  const int padded = args.out.bytes / static_cast<int>(sizeof(T));
+  for (int c = columns + lane_index(); c < padded; c += kWarp) put(out[c], 0);
+}
+
+}  // namespace harken::cuda

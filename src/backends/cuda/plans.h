@@ -1,0 +1,61 @@
+// Which kernel runs a product or an attention, and in what shape. Plans depend only on the card
+// and on sizes, and every plan for an operation gives the same result, bit for bit.
+#pragma once
+
+#include <optional>
+
+#include "backends/cuda/card.h"
+#include "backends/views.h"
+
+namespace harken::cuda {
+
+struct ProductShape {
+  int rows = 0;
+  int outputs = 0;
+  int inputs = 0;
+  bool has_norm = false;
+};
+
+struct ResidentTile {
+  Kernel<ResidentArguments> kernel;
+  int rows;
+  int columns;  // of a warp
+};
+
+struct ResidentPlan {
+  ResidentTile tile;
+  Launch launch;
+  int groups;
+  int slices;
+
+  bool finds_peaks() const { return tile.rows >= 64; }
+};
+
+ResidentPlan resident_plan(const ProductShape& shape, const ResidentTile& tile, int warps,
+                           int slices, int rounds);
+
+// Nothing if a tiled product is faster, or the rows do not fit in shared memory.
+std::optional<ResidentPlan> plan_resident(const Card& card, const ProductShape& shape);
+
+// Whether there is a plan depends on the width alone.
+std::optional<ResidentPlan> plan_head(const Card& card, const ProductShape& shape);
+
+enum class TiledInput { kInt8, kBF16, kBF16ToRound };
+
+struct TiledPlan {
+  Kernel<TiledArguments> kernel;
+  Launch launch;
+};
+
+TiledPlan plan_tiled(const Card& card, const ProductShape& shape, TiledInput input);
+
+struct AttentionPlan {
+  Kernel<AttentionArguments> kernel;
+  Launch launch;
+};
+
+// Only bf16 attention can take the memory block along.
+AttentionPlan plan_attention(const Card& card, const Batch& batch, int heads, int head_width,
+                             Type type, bool with_memory);
+
+}  // namespace harken::cuda

@@ -1,0 +1,171 @@
+// What only the CUDA back end does, and so tests/ops does not cover. These need a card.
+#include <numeric>
+#include <thread>
+#include <vector>
+
+#include "backends/cuda/cuda_backend.h"
+#include "support/testing.h"
+#include "weights/quantize.h"
+
+namespace harken {
+namespace {
+
+constexpr int kWidth = 512;
+
+class CardTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    try {
+      ops = open_cuda({});
+    } catch (const Error& error) {
+      ASSERT_FALSE(environment_variable("HARKEN_TEST_REQUIRE_CUDA")) << error.what();
+      GTEST_SKIP() << "no usable GPU: " << error.what();
+    }
+  }
+
+  std::vector<float> random(size_t count, float deviation = 1) {
+    std::uniform_real_distribution<float> distribution(-deviation, deviation);
+    std::vector<float> values(count);
+    for (float& value : values) value = distribution(engine_);
+    return values;
+  }
+
+  template <class T>
+  T* put(const std::vector<T>& values) {
+    auto* data = static_cast<T*>(take(values.size() * sizeof(T)));
+    ops->upload(data, std::as_bytes(std::span(values)));
+    return data;
+  }
+
+  template <class T>
+  std::vector<T> get(const T* data, size_t count) {
+    std::vector<T> values(count);
+    ops->download(std::as_writable_bytes(std::span(values)), data);
+    return values;
+  }
+
+  Matrix matrix(int rows, int columns, Type type = Type::kF32) {
+    return {take(size_of(type) * rows * columns), rows, columns, columns, type};
+  }
+
+  std::unique_ptr<Linear> int8_layer(int outputs, int inputs) {
+    return ops->load_linear(quantize(random(static_cast<size_t>(outputs) * inputs, 0.1F), outputs),
+                            random(outputs));
+  }
+
+  std::unique_ptr<Ops> ops;
+
+ private:
+  void* take(size_t bytes) { return buffers_.emplace_back(ops->allocate(bytes)).get(); }
+
+  std::vector<Buffer> buffers_;
+  std::mt19937 engine_{1};
+};
+
+// tests/ops holds small batches to the reference. This ties to them the kernels that only batches
+// too large for the reference reach.
+TEST_F(CardTest, EveryBatchSizeGivesAClipTheSameBits) {
+  constexpr int kRows = 171;
+  constexpr int kMostClips = 200;
+  const Type operand = ops->traits().operand_type;
+  const auto qkv = int8_layer(3 * kWidth, kWidth);
+  const auto out = int8_layer(kWidth, kWidth);
+  const auto up = int8_layer(4 * kWidth, kWidth);
+  const auto down = int8_layer(kWidth, 4 * kWidth);
+  const auto head = int8_layer(25055, kWidth);
+  const Norm norm = {put(random(kWidth)), put(random(kWidth))};
+  const Memory memory = {{put(random(11 * kWidth)), 11, kWidth, kWidth}, 5};
+  const std::vector<float> clip = random(kRows * kWidth);
+  const Matrix all_x = matrix(kMostClips * kRows, kWidth);
+  const Matrix wide = matrix(kMostClips * kRows, 4 * kWidth, operand);
+  TopTokens* top = put(std::vector<TopTokens>(kMostClips * kRows));
+
+  // The last clip's rows, then its tokens.
+  const auto run = [&](int clips) {
+    std::vector<Span> spans;
+    for (int i = 0; i < clips; ++i) {
+      spans.push_back({i * kRows, kRows});
+      ops->upload(all_x.row<float>(i * kRows), std::as_bytes(std::span(clip)));
+    }
+    const Matrix x = all_x.slice_rows(0, clips * kRows);
+    const Matrix hidden = wide.slice_rows(0, x.rows);
+    const auto [q, k, v, context] = split_columns<4>(hidden);
+    const Batch batch = {put(spans), clips, kRows};
+    ops->norm_linear(hidden.slice_columns(0, 3 * kWidth), x, norm, *qkv, {});
+    ops->attention_and_fsmn(context, x, q, k, v, 4, memory, batch, true);
+    ops->linear(x, context, *out, {.accumulate = true});
+    ops->feed_forward(x, hidden, norm, *up, Activation::kRelu, *down);
+    ops->top_tokens(top, x, *head, nullptr, TopTokens::kCapacity);
+    std::vector<float> result = get(x.row<float>(x.rows - kRows), clip.size());
+    for (const TopTokens& row : get(top + x.rows - kRows, kRows)) {
+      result.insert(result.end(), std::begin(row.ids), std::end(row.ids));
+      result.push_back(row.log_sum_exp);
+    }
+    return result;
+  };
+
+  const std::vector<float> alone = run(1);
+  for (const int clips : {2, 3, 6, 16, 40, 64, 96, kMostClips}) {
+    EXPECT_TRUE(run(clips) == alone) << clips << " clips";
+  }
+}
+
+TEST_F(CardTest, CopiesLongerThanTheStagingRingArriveWholeFromAnyThread) {
+  std::vector<int32_t> values(10'000'003);
+  std::iota(values.begin(), values.end(), 7);
+  const int32_t* on_card = nullptr;
+  std::thread([&] { on_card = put(values); }).join();
+  EXPECT_TRUE(get(on_card, values.size()) == values);
+}
+
+TEST_F(CardTest, RunningOutOfMemoryIsAnErrorThatLeavesTheCardUsable) {
+  EXPECT_THAT(error_of(ErrorCode::kOutOfMemory, [&] { ops->allocate(size_t{1} << 42); }),
+              testing::HasSubstr("4194304 MB"));
+  EXPECT_EQ(get(put(std::vector{5}), 1)[0], 5);
+}
+
+TEST_F(CardTest, KeepsRecentRecordingsAndForgetsOldOnes) {
+  const Matrix x = {put(std::vector{0.0F}), 1, 1, 1};
+  const Matrix one = {put(std::vector{1.0F}), 1, 1, 1};
+  const int32_t* index = put(std::vector{0});
+  int recordings = 0;
+  const auto add_one = [&](int key) {
+    ops->replay({this, {key}}, [&] {
+      ++recordings;
+      ops->gather_rows(x, one, index, true);
+    });
+  };
+  for (int key = 1; key <= 500; ++key) add_one(key), add_one(0);
+  EXPECT_EQ(recordings, 501);
+  add_one(1);
+  EXPECT_EQ(recordings, 502);
+  ops->allocate(1).reset();
+  add_one(1);
+  EXPECT_EQ(recordings, 503);
+  EXPECT_EQ(get(x.row<float>(0), 1)[0], 1002);
+}
+
+TEST_F(CardTest, RecordingsOutliveTheGrowthOfScratchMemory) {
+  constexpr int kMostRows = 20'000;
+  const auto layer = ops->load_linear(random(kWidth * kWidth), kWidth, {}, Precision::kFast);
+  const Matrix in = {put(random(kMostRows * kWidth)), kMostRows, kWidth, kWidth};
+  const Matrix out = matrix(kMostRows, kWidth);
+  const auto first_row = [&](int rows) {
+    ops->upload(out.data, std::as_bytes(std::span<const float>(std::vector<float>(kWidth))));
+    ops->replay({this, {rows}},
+                [&] { ops->linear(out.slice_rows(0, rows), in.slice_rows(0, rows), *layer, {}); });
+    return get(out.row<float>(0), kWidth);
+  };
+  const std::vector<float> expected = first_row(1);
+  EXPECT_NE(expected[0], 0);
+  for (const int rows : {3000, kMostRows, 1, 3000}) EXPECT_EQ(first_row(rows), expected) << rows;
+}
+
+TEST_F(CardTest, AFailureWhileRecordingLeavesTheCardUsable) {
+  error_of(ErrorCode::kCancelled,
+           [&] { ops->replay({this}, [] { fail(ErrorCode::kCancelled, "cancelled"); }); });
+  EXPECT_EQ(get(put(std::vector{5}), 1)[0], 5);
+}
+
+}  // namespace
+}  // namespace harken
