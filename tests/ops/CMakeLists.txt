@@ -1,11 +1,8 @@
 add_executable(ops_test backends.cpp rig.cpp attention_test.cpp decoder_test.cpp front_end_test.cpp
                         head_test.cpp layer_test.cpp linear_test.cpp)
-target_link_libraries(ops_test PRIVATE harken_test_support harken_cpu harken_reference harken_weights)
+target_link_libraries(ops_test PRIVATE harken_test_support harken_cpu harken_cuda harken_reference
+                                       harken_weights)
 target_compile_options(ops_test PRIVATE -O1)
-if(TARGET harken_cuda)
-  target_link_libraries(ops_test PRIVATE harken_cuda)
-  set_property(SOURCE backends.cpp APPEND PROPERTY COMPILE_DEFINITIONS HAVE_CUDA)
-endif()
 
 # Not a process for each case: back ends share the reference's results, which are slow to make.
 add_test(NAME ops.cpu COMMAND ops_test --gtest_brief=1 --gtest_filter=-*cuda*)

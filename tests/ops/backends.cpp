@@ -59,12 +59,9 @@ std::string Backend::name() const {
   return text + (precision == Precision::kFast ? "_fast" : "_exact");
 }
 
-std::unique_ptr<Ops> Backend::open([[maybe_unused]] int threads) const {
-#ifdef HAVE_CUDA
-  if (is_cuda()) return open_cuda({.precision = precision});
-#endif
-  if (!is_cuda()) return open_cpu({precision, threads, instruction_set});
-  fail(ErrorCode::kDevice, "not built");
+std::unique_ptr<Ops> Backend::open(int threads) const {
+  return is_cuda() ? open_cuda({.precision = precision})
+                   : open_cpu({precision, threads, instruction_set});
 }
 
 void PrintTo(const Backend& backend, std::ostream* out) { *out << backend.name(); }
