@@ -12,6 +12,7 @@ add_library(harken_models STATIC
   whisper/network.cpp
   whisper/reading.cpp
   whisper/runner.cpp
+  whisper/verdict.cpp
   whisper/weights.cpp
   workspace.cpp)
 target_link_libraries(harken_models PUBLIC harken_weights harken_text PRIVATE ZLIB::ZLIB)

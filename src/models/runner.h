@@ -18,7 +18,7 @@ namespace harken {
 struct Request {
   std::string language;  // one of Abilities::languages; empty to detect it
   bool normalize_text = true;
-  bool listen_only = false;  // stop at the verdict and the language; for those who share a language
+  bool listen_only = false;  // only the verdict and the language are wanted
 };
 
 // A stretch of text. Times are in samples from the start of its piece.
@@ -30,10 +30,12 @@ struct Passage {
   std::string event;
 };
 
+// In rising order of belief.
 enum class Verdict {
-  kSpeech,
-  kDoubtful,  // the model cannot tell, and its text may be invented
   kNoSpeech,
+  kUnlikely,  // these two have text, but it may be invented
+  kLikely,
+  kSpeech,
 };
 
 struct Hearing {

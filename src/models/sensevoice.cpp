@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "audio/audio_source.h"
+#include "audio/power.h"
 #include "models/front_end.h"
 #include "models/sanm.h"
 #include "text/ctc.h"
@@ -70,6 +70,24 @@ CtcVocabulary read_vocabulary(const Gguf& file) {
                  ". ", kDamagedRemedy);
   }
   return CtcVocabulary(pieces);
+}
+
+// Over music, a CTC model writes a few scattered tokens that it is not sure of.
+Verdict judge(const CtcText& text, std::span<const TopTokens> rows,
+              std::span<const float> samples) {
+  constexpr size_t kFewTokens = 7;
+  constexpr float kSure = 0.9F;
+  constexpr float kUnsure = 0.7F;
+  const size_t count = text.token_rows.size();
+  float probability = 0;
+  for (const int row : text.token_rows) {
+    probability +=
+        std::exp(rows[row].logits[0] - rows[row].log_sum_exp) / static_cast<float>(count);
+  }
+  if (probability >= kSure) return Verdict::kSpeech;
+  const bool sparse = count * kSampleRate < samples.size() && count < loud_seconds(samples);
+  if (sparse && probability < kUnsure) return Verdict::kNoSpeech;
+  return sparse || count <= kFewTokens ? Verdict::kLikely : Verdict::kSpeech;
 }
 
 struct SenseVoice final : Recognizer {
@@ -255,17 +273,20 @@ class SenseVoiceRunner final : public OnePassRunner {
     const CtcVocabulary& vocabulary = model_.vocabulary;
     const CtcText text = vocabulary.read(path);
     const std::string language = vocabulary.tag(path[0]);
+    task.hearing.token_count = static_cast<int>(text.token_rows.size());
     if (language == "nospeech" || !has_words(text.text)) return;
+    const Verdict verdict = judge(text, rows, task.samples);
+    if (verdict == Verdict::kNoSpeech) return;
 
     const auto unless = [](const std::string& tag, const char* unknown) {
       return tag == unknown ? "" : tag;
     };
-    task.hearing = {.verdict = Verdict::kSpeech,
+    task.hearing = {.verdict = verdict,
                     .passages = {{.end = static_cast<int64_t>(task.samples.size()),
                                   .text = text.text,
                                   .emotion = unless(vocabulary.tag(path[1]), "emo_unknown"),
                                   .event = unless(vocabulary.tag(path[2]), "event_unk")}},
-                    .token_count = text.token_count,
+                    .token_count = task.hearing.token_count,
                     .language = task.request.language.empty() ? language : task.request.language};
   }
 

@@ -1,10 +1,36 @@
 #include "models/weight_store.h"
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 
 #include "base/aligned.h"
 
 namespace harken {
+namespace {
+
+std::vector<float> norm_powers(const DenseVectors& vectors) {
+  std::vector<float> powers(vectors.norm_gain.size());
+  std::ranges::transform(vectors.norm_gain, vectors.norm_bias, powers.begin(),
+                         [](float gain, float bias) { return gain * gain + bias * bias; });
+  return powers;
+}
+
+// Multiplies the columns by their balancing factors, and returns those for the input's side.
+std::vector<float> balance(WeightRows& weights, const std::vector<float>& input_powers) {
+  std::vector<float> factors = balancing_factors(weights, input_powers);
+  weights.read = [read = weights.read, factors](int output, std::span<float> row) {
+    read(output, row);
+    std::ranges::transform(row, factors, row.begin(), std::multiplies());
+  };
+  return factors;
+}
+
+void divide(std::vector<float>& values, const std::vector<float>& divisors) {
+  std::ranges::transform(values, divisors, values.begin(), std::divides());
+}
+
+}  // namespace
 
 void DenseSource::append(const TensorSet& tensors, const std::string& name, int outputs, int inputs,
                          bool has_bias) {
@@ -41,9 +67,30 @@ std::vector<float> DenseSource::floats() const {
 Int8Dense round_to_int8(DenseSource source) {
   DenseVectors& vectors = source.vectors;
   if (!vectors.norm_gain.empty()) {
-    source.weights = balance(vectors.norm_gain, vectors.norm_bias, source.weights);
+    const std::vector<float> factors = balance(source.weights, norm_powers(vectors));
+    divide(vectors.norm_gain, factors);
+    divide(vectors.norm_bias, factors);
   }
   return {quantize(source.weights), std::move(vectors)};
+}
+
+void balance_across_relu(DenseSource& up, DenseSource& down) {
+  const std::vector<float> input_powers = norm_powers(up.vectors);
+  std::vector<float> hidden_powers = up.vectors.bias;
+  std::vector<float> row(up.weights.inputs);
+  for (int output = 0; output < up.weights.outputs; ++output) {
+    up.weights.read(output, row);
+    for (float& weight : row) weight *= weight;
+    hidden_powers[output] = std::transform_reduce(row.begin(), row.end(), input_powers.begin(),
+                                                  hidden_powers[output] * hidden_powers[output]);
+  }
+  const std::vector<float> factors = balance(down.weights, hidden_powers);
+  divide(up.vectors.bias, factors);
+  up.weights.read = [read = up.weights.read, factors](int output, std::span<float> out) {
+    read(output, out);
+    const float inverse = 1 / factors[output];
+    for (float& weight : out) weight *= inverse;
+  };
 }
 
 Dense WeightStore::dense(const DenseSource& source, Precision precision) {

@@ -34,7 +34,11 @@ struct Int8Dense {
   DenseVectors vectors;
 };
 
+// Balances the layer against its norm first (see balancing_factors).
 Int8Dense round_to_int8(DenseSource source);
+
+// Balances `down` against `up`, which has a norm. Positive factors pass through a ReLU unchanged.
+void balance_across_relu(DenseSource& up, DenseSource& down);
 
 // The same on the device.
 struct Dense {

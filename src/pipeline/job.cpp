@@ -97,19 +97,23 @@ bool Job::settle(Slot& slot) {
     if (ticket->error) std::rethrow_exception(ticket->error);
   }
   Verdict& verdict = slot.ticket.hearing.verdict;
-  if (verdict != Verdict::kDoubtful) return true;
-  if (slot.second_opinion) {
-    const bool denied = slot.second_opinion->hearing.verdict == Verdict::kNoSpeech;
-    verdict = denied ? Verdict::kNoSpeech : Verdict::kSpeech;
+  if (verdict == Verdict::kSpeech || verdict == Verdict::kNoSpeech) return true;
+  const auto decide = [&](bool is_speech) {
+    verdict = is_speech ? Verdict::kSpeech : Verdict::kNoSpeech;
     return true;
-  }
-  const LoadedModel* judge = find_listener(engine_, "noise may be taken for speech", observer_);
-  if (judge == nullptr || judge == model_) {
-    verdict = Verdict::kSpeech;
-    return true;
-  }
+  };
+  if (slot.second_opinion)
+    return decide(slot.second_opinion->hearing.verdict != Verdict::kNoSpeech);
+
+  // Whoever names a model expects no other to be downloaded, unless there is real need.
+  const bool likely = verdict == Verdict::kLikely;
+  if (likely && engine_.named_model() != nullptr) return decide(true);
+  const LoadedModel* judge =
+      find_listener(engine_, "doubtful sounds get no second opinion", observer_);
+  if (judge == nullptr || judge == model_) return decide(likely || engine_.vad() != nullptr);
   slot.second_opinion = std::make_unique<Ticket>();
   slot.second_opinion->samples = slot.piece.sound.samples;
+  slot.second_opinion->request.listen_only = true;
   source_.stage(*judge->runner, *slot.second_opinion);
   return false;
 }

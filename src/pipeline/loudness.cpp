@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include "audio/power.h"
 
 namespace harken {
 
@@ -10,11 +10,8 @@ size_t quietest_point(std::span<const float> samples) {
   constexpr size_t kBlock = kSampleRate / 100;
   constexpr size_t kBlocksInPause = 20;
   std::vector<double> running_energy = {0};
-  for (size_t at = 0; at + kBlock <= samples.size(); at += kBlock) {
-    const auto block = samples.subspan(at, kBlock);
-    running_energy.push_back(running_energy.back() + std::transform_reduce(block.begin(),
-                                                                           block.end(),
-                                                                           block.begin(), 0.0F));
+  for (const float power : block_powers(samples, kBlock)) {
+    running_energy.push_back(running_energy.back() + power);
   }
   // A pause's energy, and again that of its middle: in unbroken speech only the middle is quiet.
   size_t best = samples.size() / 2;

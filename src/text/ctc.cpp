@@ -9,7 +9,8 @@ CtcText CtcVocabulary::read(std::span<const int> path) const {
   constexpr std::string_view kWordStart = "▁";
   CtcText result;
   int previous = 0;
-  for (const int id : path) {
+  for (int row = 0; row < path.size(); ++row) {
+    const int id = path[row];
     if (id != previous && id >= kFirstPiece && tag_name(pieces_[id]).empty()) {
       std::string_view piece = pieces_[id];
       if (piece.starts_with(kWordStart)) {
@@ -17,7 +18,7 @@ CtcText CtcVocabulary::read(std::span<const int> path) const {
         if (!result.text.ends_with(' ')) result.text += ' ';
       }
       result.text += piece;
-      ++result.token_count;
+      result.token_rows.push_back(row);
     }
     previous = id;
   }

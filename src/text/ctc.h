@@ -10,7 +10,7 @@ namespace harken {
 
 struct CtcText {
   std::string text;
-  int token_count = 0;
+  std::vector<int> token_rows;  // where each token begins
 };
 
 class CtcVocabulary {

@@ -79,33 +79,25 @@ Int8Matrix quantize(std::span<const float> weights, int outputs) {
   return quantize({outputs, static_cast<int>(weights.size() / outputs), read});
 }
 
-WeightRows balance(std::span<float> gain, std::span<float> bias, const WeightRows& weights) {
+std::vector<float> balancing_factors(const WeightRows& weights, std::vector<float> input_powers) {
   constexpr int kSampledRows = 256;
-  std::vector<float> column_sizes(weights.inputs);
+  std::vector<float> column_powers(weights.inputs);
   std::vector<float> row(weights.inputs);
   for (int output = 0; output < weights.outputs; output += 1 + weights.outputs / kSampledRows) {
     weights.read(output, row);
     // Each row has a scale of its own, so only its proportions count.
     const float peak = largest_magnitude(row);
     if (!std::isnormal(peak)) continue;
-    for (size_t i = 0; i < row.size(); ++i) column_sizes[i] += (row[i] / peak) * (row[i] / peak);
+    for (size_t i = 0; i < row.size(); ++i) column_powers[i] += (row[i] / peak) * (row[i] / peak);
   }
-  std::vector<float> input_sizes(weights.inputs);
-  for (size_t i = 0; i < row.size(); ++i) input_sizes[i] = gain[i] * gain[i] + bias[i] * bias[i];
-  raise_small_values(column_sizes);
-  raise_small_values(input_sizes);
+  raise_small_values(column_powers);
+  raise_small_values(input_powers);
 
   std::vector<float> factors(weights.inputs);
   for (size_t i = 0; i < factors.size(); ++i) {
-    factors[i] = std::sqrt(std::sqrt(input_sizes[i] / column_sizes[i]));  // the sizes are squares
-    gain[i] /= factors[i];
-    bias[i] /= factors[i];
+    factors[i] = std::sqrt(std::sqrt(input_powers[i] / column_powers[i]));
   }
-  const auto read = [weights, factors](int output, std::span<float> out) {
-    weights.read(output, out);
-    for (size_t i = 0; i < out.size(); ++i) out[i] *= factors[i];
-  };
-  return {weights.outputs, weights.inputs, read};
+  return factors;
 }
 
 }  // namespace harken

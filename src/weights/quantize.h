@@ -20,10 +20,10 @@ struct WeightRows {
 Int8Matrix quantize(const WeightRows& weights);
 Int8Matrix quantize(std::span<const float> weights, int outputs);
 
-// One scale for a whole row serves badly when a few of its channels are far larger than the rest,
-// in the weights or in the input. This moves size between a layer norm's channels and the columns
-// of the linear layer that reads them until both are equally uneven. It changes `gain` and `bias`
-// and returns the matching weights; in exact arithmetic their product is unchanged.
-WeightRows balance(std::span<float> gain, std::span<float> bias, const WeightRows& weights);
+// One scale for a whole row serves badly when a few channels are far larger than the rest, in the
+// weights or in their input. Multiplying the weights' columns by these factors, and dividing the
+// input's channels by them, leaves the product as it was and makes both equally uneven.
+// `input_powers` are the mean squares that the channels are expected to have.
+std::vector<float> balancing_factors(const WeightRows& weights, std::vector<float> input_powers);
 
 }  // namespace harken

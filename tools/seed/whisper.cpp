@@ -94,7 +94,8 @@ std::vector<PendingTensor> tensors(const WhisperRecipe& recipe) {
     for (const char* part : {".v_proj", ".out_proj"}) linear(name + part, {width, width}, 1);
   };
   const auto stack = [&](const std::string& name, int layers, int positions) {
-    add(name + ".embed_positions.weight", {positions, width}, {0.5F});
+    // The decoder's positions are strong, or it would write the same few tokens over and over.
+    add(name + ".embed_positions.weight", {positions, width}, {name == "decoder" ? 3.0F : 0.5F});
     for (int i = 0; i < layers; ++i) {
       const std::string layer = concat(name, ".layers.", i);
       attention(layer + ".self_attn");

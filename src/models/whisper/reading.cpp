@@ -3,9 +3,7 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <numeric>
-
-#include "audio/audio_source.h"
+#include "audio/power.h"
 #include "text/unicode.h"
 
 namespace harken {
@@ -24,23 +22,15 @@ bool is_repetitive(const std::string& text) {
   return static_cast<double>(text.size()) > kHighestRatio * size;
 }
 
-double mean_power(std::span<const float> samples) {
-  return std::inner_product(samples.begin(), samples.end(), samples.begin(), 0.0) /
-         static_cast<double>(std::max<size_t>(samples.size(), 1));
-}
-
 // Whether more than a second after `from` is about as loud as what was transcribed before it.
 // Whisper sometimes ends early, and that would lose the rest of the window.
 bool speech_may_remain(std::span<const float> samples, size_t from) {
   constexpr size_t kBlock = kSampleRate / 10;
   constexpr int kLoudBlocks = 12;
   if (samples.size() - from < kBlock * kLoudBlocks) return false;
-  const double loud = mean_power(samples.first(from)) / 20;
-  int blocks = 0;
-  for (size_t at = from; at + kBlock <= samples.size(); at += kBlock) {
-    blocks += mean_power(samples.subspan(at, kBlock)) > loud ? 1 : 0;
-  }
-  return blocks >= kLoudBlocks;
+  const std::vector<float> before = block_powers(samples.first(from), from);
+  const auto is_loud = [&](float power) { return power > before[0] / 20; };
+  return std::ranges::count_if(block_powers(samples.subspan(from), kBlock), is_loud) >= kLoudBlocks;
 }
 
 }  // namespace
@@ -51,19 +41,12 @@ Attempt assess(const Hypothesis& hypothesis, const WhisperDescription& model) {
       .score = hypothesis.log_probability / static_cast<float>(hypothesis.count + 1)};
   std::string text;
   for (const int id : attempt.tokens) {
-    if (id < model.config.end_token) text += model.vocabulary[id];
+    if (id >= model.config.end_token) continue;
+    text += model.vocabulary[id];
+    ++attempt.text_tokens;
   }
   attempt.repetitive = is_repetitive(clean_text(text));
   return attempt;
-}
-
-Verdict judge(const Evidence& evidence) {
-  return evidence.no_speech > 0.6F ? Verdict::kNoSpeech : Verdict::kSpeech;
-}
-
-Verdict judge(const Evidence& evidence, const Attempt& greedy) {
-  if (evidence.no_speech > 0.3F && !greedy.acceptable()) return Verdict::kNoSpeech;
-  return judge(evidence);
 }
 
 Reading read_window(std::span<const int> tokens, std::span<const float> samples,

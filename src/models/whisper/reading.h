@@ -1,7 +1,6 @@
 // Making sense of the tokens that Whisper wrote for a window.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -12,6 +11,7 @@ namespace harken {
 
 struct Attempt {
   std::vector<int> tokens;
+  int text_tokens = 0;
   float score = 0;  // the mean log-probability
   bool repetitive = false;
 
@@ -22,17 +22,6 @@ struct Attempt {
 };
 
 Attempt assess(const Hypothesis& hypothesis, const WhisperDescription& model);
-
-// The signs by which a window is told from silence, noise and music.
-struct Evidence {
-  float no_speech = 0;
-  float language = 1;  // the best one's probability
-};
-
-// Before any text is written.
-Verdict judge(const Evidence& evidence);
-// With the greedy attempt.
-Verdict judge(const Evidence& evidence, const Attempt& greedy);
 
 struct Reading {
   std::vector<Passage> passages;  // times count from the window's start

@@ -5,9 +5,9 @@
 #include <list>
 #include <utility>
 
-#include "audio/audio_source.h"
+#include "audio/power.h"
 #include "models/whisper/network.h"
-#include "models/whisper/reading.h"
+#include "models/whisper/verdict.h"
 
 namespace harken {
 namespace {
@@ -44,7 +44,6 @@ struct Window {
   int64_t offset = 0;  // into the task's samples: what lies before has been read
   std::span<const float> samples;
   Evidence evidence;
-  Verdict verdict = Verdict::kSpeech;
   DecoderRow prompt_end;
   int attempt = 0;
   Hypothesis hypothesis;
@@ -162,16 +161,13 @@ class WhisperRunner final : public Runner {
                                   ? model_.can.languages[best - impression.languages.begin()]
                                   : task.request.language;
     }
-    window.evidence = {impression.no_speech, multilingual ? *best : 1};
-    window.verdict = has_fixed_rate() ? Verdict::kSpeech : judge(window.evidence);
-    if (task.request.listen_only) {
-      task.hearing.verdict = window.verdict;
-      window.stage = Window::kFinished;
-    } else if (window.verdict == Verdict::kNoSpeech) {
-      advance(window, std::ssize(window.samples));
-    } else {
-      return true;
-    }
+    if (has_fixed_rate()) return true;
+
+    window.evidence = {impression.no_speech, multilingual ? *best : 0,
+                       loud_seconds(window.samples)};
+    const std::optional<Verdict> verdict = judge_unheard(window.evidence);
+    if (verdict != Verdict::kNoSpeech && !(verdict && task.request.listen_only)) return true;
+    pass_over(window, *verdict);
     return false;
   }
 
@@ -225,34 +221,34 @@ class WhisperRunner final : public Runner {
 
   void end_attempt(Window& window) const {
     const Attempt attempt = assess(window.hypothesis, model_.description);
-    Hearing& hearing = window.task->hearing;
-    hearing.token_count += window.hypothesis.count;
+    Task& task = *window.task;
+    task.hearing.token_count += window.hypothesis.count;
     if (window.attempt == 0 || attempt.acceptable() || attempt.better_than(window.best)) {
       window.best = attempt;
     }
-    if (!has_fixed_rate()) {
-      if (getenv("HARKEN_DEBUG"))
-        fprintf(stderr,
-                "DEBUG offset %.2f len %.2f attempt %d nospeech %.4f lang %.3f score %.2f rep %d "
-                "tokens %d\n",
-                window.offset / 16000., window.samples.size() / 16000., window.attempt,
-                window.evidence.no_speech, window.evidence.language, attempt.score,
-                attempt.repetitive, window.hypothesis.count);
-      if (window.attempt == 0) window.verdict = judge(window.evidence, attempt);
-      if (window.verdict == Verdict::kNoSpeech) return advance(window, std::ssize(window.samples));
-      if (!attempt.acceptable() && window.attempt + 1 < kAttempts) {
-        return start_attempt(window, window.attempt + 1);
-      }
+    const Verdict verdict =
+        has_fixed_rate() ? Verdict::kSpeech : judge(window.evidence, window.best);
+    if (verdict == Verdict::kNoSpeech || task.request.listen_only)
+      return pass_over(window, verdict);
+    if (!attempt.acceptable() && window.attempt + 1 < kAttempts && !has_fixed_rate()) {
+      return start_attempt(window, window.attempt + 1);
     }
 
     Reading reading = read_window(window.best.tokens, window.samples, model_.description);
     for (Passage& passage : reading.passages) {
       passage.start += window.offset;
       passage.end += window.offset;
-      hearing.passages.push_back(std::move(passage));
-      if (hearing.verdict != Verdict::kSpeech) hearing.verdict = window.verdict;
+      task.hearing.passages.push_back(std::move(passage));
+      task.hearing.verdict = std::max(task.hearing.verdict, verdict);
     }
     advance(window, has_fixed_rate() ? std::ssize(window.samples) : reading.consumed);
+  }
+
+  // Moves on without the window's text.
+  void pass_over(Window& window, Verdict verdict) const {
+    Hearing& hearing = window.task->hearing;
+    hearing.verdict = std::max(hearing.verdict, verdict);
+    advance(window, std::ssize(window.samples));
   }
 
   static void fail_window(Window& window) {
