@@ -96,11 +96,13 @@ function(harken_find_nvcc result)
 endfunction()
 
 # Adds to `library` the source that `template` becomes once it names every image of `source`.
+# The library's property HARKEN_CUDA_TARGETS lists them.
 function(harken_embed_kernels library source template)
   harken_find_nvcc(toolkit)
   set(images "")
   if(toolkit)
     harken_cuda_targets(targets)
+    set_property(TARGET ${library} PROPERTY HARKEN_CUDA_TARGETS ${targets})
     list(JOIN targets " " names)
     message(STATUS "GPU kernels: ${names}, by ${HARKEN_NVCC}")
     set(flags -std=c++20 -I${PROJECT_SOURCE_DIR}/src)

@@ -15,3 +15,7 @@ target_link_libraries(cuda_card_test PRIVATE harken_test_support harken_cuda har
 target_compile_options(cuda_card_test PRIVATE -O1)
 add_test(NAME cuda.card COMMAND cuda_card_test)
 set_tests_properties(cuda.card PROPERTIES SKIP_REGULAR_EXPRESSION "no usable GPU")
+
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_subdirectory(emulator)
+endif()

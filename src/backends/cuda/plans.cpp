@@ -1,6 +1,7 @@
 #include "backends/cuda/plans.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/numeric.h"
 
@@ -8,50 +9,105 @@ namespace harken::cuda {
 
 ResidentPlan resident_plan(const ProductShape& shape, const ResidentTile& tile, int warps,
                            int slices, int rounds) {
+  const int rows = round_up(tile.rows, 16);
   const int groups = warps / slices * rounds;
-  const int floats = 2 * tile.rows + (shape.has_norm ? 2 * shape.inputs : 0) +
-                     (slices > 1 ? warps * tile.rows * tile.columns : 0);
+  const int floats = 2 * rows + (shape.has_norm ? 2 * shape.inputs : 0) +
+                     (slices > 1 ? warps * rows * tile.columns : 0);
   return {tile,
           {.x = ceil_div(round_up(shape.outputs, kPaddedOutputs), groups * tile.columns),
            .y = ceil_div(shape.rows, tile.rows),
            .threads = warps * kWarp,
-           .shared_bytes = tile.rows * shape.inputs + 4 * floats},
+           .shared_bytes = rows * shape.inputs + 4 * floats},
           groups,
           slices};
 }
 
 namespace {
 
-ResidentPlan large(const Card& card, const ProductShape& shape, const ResidentTile& tile) {
-  const int row_tiles = ceil_div(shape.rows, 128);
-  const int tiles = ceil_div(shape.outputs, 128);
-  const int across = std::clamp(2 * card.multiprocessors / row_tiles, 1, tiles);
-  return resident_plan(shape, tile, 4, 1, ceil_div(tiles, across));
+constexpr ResidentTile kProductTiles[] = {
+    {kernel::resident_8x8, 8, 8},      {kernel::resident_8x16, 8, 16},
+    {kernel::resident_16x8, 16, 8},    {kernel::resident_16x16, 16, 16},
+    {kernel::resident_16x32, 16, 32},  {kernel::resident_32x16, 32, 16},
+    {kernel::resident_32x32, 32, 32},  {kernel::resident_64x32, 64, 32},
+    {kernel::resident_128x32, 128, 32}};
+constexpr ResidentTile kHeadTiles[] = {{kernel::head_32x32, 32, 32},
+                                       {kernel::head_128x32, 128, 32}};
+
+// A rough count of clocks: the work of the busiest multiprocessor, plus the waits that nothing
+// hides, once for each wave of blocks.
+double clocks(const Card& card, const ProductShape& shape, const ResidentPlan& plan) {
+  const ResidentTile& tile = plan.tile;
+  const int warps = plan.launch.threads / kWarp;
+  const double inputs = shape.inputs;
+  const double rows = std::min(tile.rows, shape.rows);
+  const double columns = plan.groups * tile.columns;
+  const double mma_rows = round_up(tile.rows, 16);
+  const double staging = rows * inputs / (shape.has_norm ? 9 : 18);
+  const double products =
+      inputs * std::max({mma_rows * columns / 2200, columns / 24, mma_rows * plan.groups / 110});
+  const double work = staging + products + tile.rows * columns / 14;
+
+  const int rows_at_once = warps * (tile.rows > 32 ? 4 : tile.rows > 8 ? 2 : 1);
+  const int rounds = plan.groups * plan.slices / warps;
+  const double waits = 700 * std::ceil(rows / rows_at_once) + (plan.slices > 1 ? 150 : 0) +
+                       rounds * (300 + inputs / plan.slices);
+
+  constexpr int kSystemShared = 1024;
+  const int together =
+      std::clamp(card.shared_per_multiprocessor / (plan.launch.shared_bytes + kSystemShared), 1,
+                 (tile.rows > 32 ? 8 : 16) / warps);  // the registers allow no more
+  const int blocks = ceil_div(plan.launch.x * plan.launch.y, card.multiprocessors);
+  const double idle = together * warps < kBlockWarps ? 1.5 : 1;
+  const double hidden = 0.7 * std::min(waits, (std::min(blocks, together) - 1) * work);
+  return idle * blocks * work + ceil_div(blocks, together) * (waits - hidden);
+}
+
+// The same for preparing the rows apart, and then a tiled product.
+double tiled_clocks(const Card& card, const ProductShape& shape) {
+  const double inputs = shape.inputs;
+  const Launch launch = plan_tiled(card, shape, TiledInput::kInt8).launch;
+  const double tile = static_cast<double>(shape.rows) * shape.outputs / launch.x / launch.y;
+  const int blocks = ceil_div(launch.x * launch.y, card.multiprocessors);
+  return 4000 + inputs * shape.rows / (shape.has_norm ? 3 : 6) / card.multiprocessors +
+         blocks * (2500 + tile / 10 + inputs * std::max(tile / 1800, 6.0));
+}
+
+std::optional<ResidentPlan> fastest(const Card& card, const ProductShape& shape,
+                                    std::span<const ResidentTile> tiles) {
+  std::optional<ResidentPlan> best;
+  double least = 0;
+  const auto consider = [&](const ResidentPlan& plan) {
+    if (plan.launch.shared_bytes > card.shared_per_block) return;
+    const double time = clocks(card, shape, plan);
+    if (!best || time < least) best = plan, least = time;
+  };
+  for (const ResidentTile& tile : tiles) {
+    for (int warps = kBlockWarps; warps >= (tile.rows > 32 ? 4 : kBlockWarps); warps /= 2) {
+      const int all = ceil_div(shape.outputs, warps * tile.columns);
+      for (int rounds = 1; rounds < all; rounds += 1 + rounds / 4) {
+        consider(resident_plan(shape, tile, warps, 1, ceil_div(all, ceil_div(all, rounds))));
+      }
+      consider(resident_plan(shape, tile, warps, 1, all));
+    }
+    for (int slices = 2; slices <= kBlockWarps; slices *= 2) {
+      if (round_up(tile.rows, 16) * tile.columns <= 512 &&
+          shape.inputs % (slices * kStageBytes) == 0) {
+        consider(resident_plan(shape, tile, kBlockWarps, slices, 1));
+      }
+    }
+  }
+  return best;
 }
 
 }  // namespace
 
 std::optional<ResidentPlan> plan_resident(const Card& card, const ProductShape& shape) {
-  ResidentPlan plan = {};
-  const int slices = shape.inputs % 512 == 0 && shape.inputs > 1024 ? 4 : 1;
-  if (shape.rows <= 192) {
-    plan = shape.outputs > 8192
-               ? resident_plan(shape, {kernel::resident_32x32, 32, 32}, 8, 1, 1)
-               : resident_plan(shape, {kernel::resident_16x16, 16, 16}, 8, slices, 1);
-  } else if (shape.rows <= 1024) {
-    plan = resident_plan(shape, {kernel::resident_32x16, 32, 16}, 8, slices > 1 ? 2 : 1, 1);
-  } else {
-    plan = large(card, shape, {kernel::resident_128x32, 128, 32});
-  }
-  if (plan.launch.shared_bytes > card.shared_per_block) return std::nullopt;
-  return plan;
+  const auto plan = fastest(card, shape, kProductTiles);
+  return plan && clocks(card, shape, *plan) < tiled_clocks(card, shape) ? plan : std::nullopt;
 }
 
 std::optional<ResidentPlan> plan_head(const Card& card, const ProductShape& shape) {
-  const ResidentPlan small = resident_plan(shape, {kernel::head_32x32, 32, 32}, 8, 1, 1);
-  const ResidentPlan big = large(card, shape, {kernel::head_128x32, 128, 32});
-  if (small.launch.shared_bytes > card.shared_per_block) return std::nullopt;
-  return shape.rows > 96 && big.launch.shared_bytes <= card.shared_per_block ? big : small;
+  return fastest(card, shape, kHeadTiles);
 }
 
 TiledPlan plan_tiled(const Card& card, const ProductShape& shape, TiledInput input) {

@@ -9,14 +9,17 @@
   X(pack_weights, PackArguments, kBlock, 1, pack_weights)                                \
   X(prepare_int8, PrepareArguments, kBlock, 2, prepare_int8)                             \
   X(prepare_f32, PrepareArguments, kBlock, 2, prepare_float<float>)                      \
-  X(resident_16x8, ResidentArguments, kBlock, 2, (resident_product<1, 1, 8>))            \
-  X(resident_16x16, ResidentArguments, kBlock, 2, (resident_product<1, 2, 4>))           \
-  X(resident_32x16, ResidentArguments, kBlock, 2, (resident_product<2, 2, 4>))           \
-  X(resident_32x32, ResidentArguments, kBlock, 2, (resident_product<2, 4, 2>))           \
-  X(resident_64x32, ResidentArguments, kBlock, 1, (resident_product<4, 4, 4>))           \
-  X(resident_128x32, ResidentArguments, kBlock, 1, (resident_product<8, 4, 2>))          \
-  X(head_32x32, ResidentArguments, kBlock, 2, (resident_product<2, 4, 2, true>))         \
-  X(head_128x32, ResidentArguments, kBlock, 1, (resident_product<8, 4, 2, true>))        \
+  X(resident_8x8, ResidentArguments, kBlock, 2, (resident_product<8, 1, 8>)) \
+  X(resident_8x16, ResidentArguments, kBlock, 2, (resident_product<8, 2, 4>)) \
+  X(resident_16x32, ResidentArguments, kBlock, 2, (resident_product<16, 4, 2>)) \
+  X(resident_16x8, ResidentArguments, kBlock, 2, (resident_product<16, 1, 8>))            \
+  X(resident_16x16, ResidentArguments, kBlock, 2, (resident_product<16, 2, 4>))           \
+  X(resident_32x16, ResidentArguments, kBlock, 2, (resident_product<32, 2, 4>))           \
+  X(resident_32x32, ResidentArguments, kBlock, 2, (resident_product<32, 4, 2>))           \
+  X(resident_64x32, ResidentArguments, kBlock, 1, (resident_product<64, 4, 4>))           \
+  X(resident_128x32, ResidentArguments, kBlock, 1, (resident_product<128, 4, 2>))          \
+  X(head_32x32, ResidentArguments, kBlock, 2, (resident_product<32, 4, 2, true>))         \
+  X(head_128x32, ResidentArguments, kBlock, 1, (resident_product<128, 4, 2, true>))        \
   X(tiled_int8_64x128, TiledArguments, kBlock, 2, (tiled_product<4, 2, int, false>))     \
   X(tiled_int8_128x256, TiledArguments, kBlock, 1, (tiled_product<8, 4, int, false>))    \
   X(exact_product, ExactArguments, kBlock, 2, exact_product)                             \

@@ -34,6 +34,11 @@ __device__ inline bool is_bf16(const Matrix& matrix) {
 __device__ inline float low_half(uint32_t pair) { return __uint_as_float(pair << 16); }
 __device__ inline float high_half(uint32_t pair) { return __uint_as_float(pair & 0xFFFF0000U); }
 
+// The larger of the two magnitudes that max_magnitudes() gathered, as the bits of an f32.
+__device__ inline uint32_t larger_half(uint32_t peaks) {
+  return max(peaks << 16, peaks & 0xFFFF0000U);
+}
+
 __device__ inline float4 widen(float4 quad) { return quad; }
 __device__ inline float4 widen(uint2 quad) {
   return {low_half(quad.x), high_half(quad.x), low_half(quad.y), high_half(quad.y)};

@@ -208,7 +208,7 @@ __device__ inline Tally merge_lanes(Tally tally, int lanes) {
 //   grid  [rows, blocks]: enough blocks for the ids below the times, then enough for the times
 __device__ inline void choose_tokens(const ChooseArguments& args) {
   constexpr int kIds = kIdsPerBlock / kBlock;
-  __shared__ alignas(Tally) uint8_t storage[kBlockWarps * sizeof(Tally)];
+  __shared__ __align__(16) uint8_t storage[kBlockWarps * sizeof(Tally)];
   auto* const warps = reinterpret_cast<Tally*>(storage);
   await_inputs();
   const TokenRules& rules = args.rules;

@@ -1,5 +1,5 @@
 // out = finish(round(norm(in)) W + bias) in int8, in one launch.
-//   in      [rows, inputs] f32 or bf16. A block norms and rounds 16 kM whole rows into shared
+//   in      [rows, inputs] f32 or bf16. A block norms and rounds kHeight whole rows into shared
 //           memory, where they stay while its warps take groups of 8 kN columns in turn
 //   grid    [blocks across, row tiles]
 //   shared  the rows; their steps and peaks; the norm; the sums of sliced groups
@@ -45,8 +45,10 @@ __device__ void summarise(const WarpTile<kM, 4, int>& tile, const Matrix& out, i
   });
 }
 
-template <int kM, int kN, int kDepth, bool kHead = false>
+template <int kHeight, int kN, int kDepth, bool kHead = false>
 __device__ void resident_product(const ResidentArguments& args) {
+  constexpr int kM =
+      (kHeight + 15) / 16;  // eight rows waste half of each mma, but are staged sooner
   using Tile = WarpTile<kM, kN, int>;
   constexpr int kRows = Tile::kRows;
   const Weights& weights = args.weights;
@@ -66,7 +68,7 @@ __device__ void resident_product(const ResidentArguments& args) {
   const int block_columns = args.groups * Tile::kColumns;
   const int padded = (weights.outputs + kPaddedOutputs - 1) / kPaddedOutputs * kPaddedOutputs;
   const int end = min(static_cast<int>(blockIdx.x + 1) * block_columns, padded);
-  const int first_row = blockIdx.y * kRows;
+  const int first_row = blockIdx.y * kHeight;
   int column = blockIdx.x * block_columns + warp_index() / slices * Tile::kColumns;
 
   Tile tile(weights, kHead || is_bf16(args.out.matrix));
@@ -101,8 +103,10 @@ __device__ void resident_product(const ResidentArguments& args) {
 
   await_inputs();
   const RowNorm norm = {has_norm ? norm_copy : nullptr, norm_copy + inputs, args.norm.epsilon};
-  quantize<(kM > 2 ? 4 : 2)>(
-      args.in, norm, first_row, kRows, steps, [&](int row, int chunk, uint32_t word) {
+  quantize<(kHeight > 32  ? 4
+            : kHeight > 8 ? 2
+                          : 1)>(
+      args.in, norm, first_row, kHeight, steps, [&](int row, int chunk, uint32_t word) {
         const uint32_t within = tile_offset<kRows>(row, 4 * lane_index());
         *reinterpret_cast<uint32_t*>(rows + within + chunk * kChunk * kRows) = word;
       });
@@ -133,8 +137,8 @@ __device__ void resident_product(const ResidentArguments& args) {
     } else {
       if (slices > 1) join_slices(tile, exchange, slice, slices);
       if (slice == 0) {
-        tile.finish(args.out, first_row, column, steps,
-                    kM >= 4 && args.peaks.values != nullptr ? peaks : nullptr);
+        tile.template finish<kHeight>(args.out, first_row, column, steps,
+                                      kM >= 4 && args.peaks.values != nullptr ? peaks : nullptr);
       }
     }
     if (more) tile.load_columns(column + stride);

@@ -148,11 +148,6 @@ __device__ void quantize(RowWindow<float, kRows, kChunks, kExact>& window, const
   });
 }
 
-// The larger of the two magnitudes that max_magnitudes() gathered, as the bits of an f32.
-__device__ inline uint32_t larger_half(uint32_t peaks) {
-  return max(peaks << 16, peaks & 0xFFFF0000U);
-}
-
 template <int kRows, int kChunks, bool kExact, class Store>
 __device__ void quantize(RowWindow<Bf16, kRows, kChunks, kExact>& window, const RowNorm& /*norm*/,
                          float* steps, Store store) {
@@ -191,8 +186,8 @@ __device__ void quantize(const Matrix& in, const RowNorm& norm, int first_row, i
     return in_turn(std::type_identity<RowWindow<float, 1, 10, false>>());
   }
   if (chunks == 4) return in_turn(std::type_identity<RowWindow<Bf16, kAtOnce, 4, true>>());
-  if (kAtOnce > 1 && chunks == 16)
-    return in_turn(std::type_identity<RowWindow<Bf16, 2, 16, true>>());
+  constexpr int kLongAtOnce = kAtOnce > 1 ? 2 : 1;
+  if (chunks == 16) return in_turn(std::type_identity<RowWindow<Bf16, kLongAtOnce, 16, true>>());
   in_turn(std::type_identity<RowWindow<Bf16, 1, 16, false>>());
 }
 

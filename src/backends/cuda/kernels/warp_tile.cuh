@@ -115,15 +115,16 @@ class WarpTile {
   }
 
   // Calls visit(row of the tile, values) for this lane's rows. `steps` are the rows' scales.
-  template <class Visit>
+  template <int kHeight = kRows, class Visit>
   __device__ void for_each_row(const float* steps, Visit visit) const {
     float my_steps[2 * kM];
     if constexpr (std::is_same_v<Sum, int>) {
 #pragma unroll
-      for (int part = 0; part < 2 * kM; ++part) my_steps[part] = steps[8 * part + lane_index() / 4];
+      for (int part = 0; part < kHeight / 8; ++part)
+        my_steps[part] = steps[8 * part + lane_index() / 4];
     }
 #pragma unroll
-    for (int part = 0; part < 2 * kM; ++part) {
+    for (int part = 0; part < kHeight / 8; ++part) {
       const int row = 8 * part + lane_index() / 4;
       float values[kValues];
 #pragma unroll
@@ -140,6 +141,7 @@ class WarpTile {
   }
 
   // `peaks`, if not null, gathers the largest magnitude in each row of an aligned bf16 output.
+  template <int kHeight = kRows>
   __device__ void finish(const Output& out, int first_row, int first_column, const float* steps,
                          uint32_t* peaks) const {
     const int rows = out.matrix.rows - first_row;
@@ -148,7 +150,7 @@ class WarpTile {
     const bool plain = out.finish == Finish::kStore;
     const auto store_bf16 = [&](auto activate, auto with_peaks) {
       Bf16* const first = row_of<Bf16>(out.matrix, first_row) + first_column + column_of(0);
-      for_each_row(steps, [&](int row, const float(&values)[kValues]) {
+      for_each_row<kHeight>(steps, [&](int row, const float(&values)[kValues]) {
         uint32_t pairs[kN];
         uint32_t peak = 0;
 #pragma unroll
@@ -172,12 +174,12 @@ class WarpTile {
       if (out.finish == Finish::kGelu) return activate_and_store([](float x) { return gelu(x); });
       activate_and_store([least = plain ? -INFINITY : 0](float x) { return max_or_nan(x, least); });
     } else if (whole && out.finish == Finish::kAdd) {
-      for_each_row(steps, [&](int row, const float(&values)[kValues]) {
+      for_each_row<kHeight>(steps, [&](int row, const float(&values)[kValues]) {
         add_row(row < rows, first_f32 + row * out.matrix.stride, values);
       });
     } else if (plain && !is_bf16(out.matrix)) {
       // Logits, whose rows are seldom aligned.
-      for_each_row(steps, [&](int row, const float(&values)[kValues]) {
+      for_each_row<kHeight>(steps, [&](int row, const float(&values)[kValues]) {
         if (row >= rows) return;
 #pragma unroll
         for (int i = 0; i < kValues; ++i) {
@@ -185,7 +187,7 @@ class WarpTile {
         }
       });
     } else {
-      for_each_row(steps, [&](int row, const float(&values)[kValues]) {
+      for_each_row<kHeight>(steps, [&](int row, const float(&values)[kValues]) {
         if (row >= rows) return;
 #pragma unroll
         for (int i = 0; i < kValues; i += 2) {

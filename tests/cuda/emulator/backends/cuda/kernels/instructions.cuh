@@ -1,0 +1,110 @@
+// Stands in for the file of the same name, with each instruction as the PTX manual defines it.
+#pragma once
+
+#include <array>
+#include <cstring>
+
+#include "base/numeric.h"
+#include "language.h"
+
+namespace harken::cuda {
+
+inline void await_inputs() { emulator::note_await(); }
+inline uint8_t* dynamic_shared() { return emulator::shared_memory(); }
+inline void prefetch(const void* /*address*/) {}
+inline void pin_loads() { __syncwarp(); }
+inline uint4 load_weights(const void* address) { return *static_cast<const uint4*>(address); }
+
+// All shared memory is static data of this library, so a distance of 32 bits reaches it.
+inline uint32_t shared_address(const void* pointer) {
+  return reinterpret_cast<uintptr_t>(pointer) - reinterpret_cast<uintptr_t>(dynamic_shared());
+}
+inline uint4* shared_pointer(uint32_t address) {
+  return reinterpret_cast<uint4*>(reinterpret_cast<intptr_t>(dynamic_shared()) +
+                                  static_cast<int32_t>(address));
+}
+
+inline void load_fragments(uint32_t (&out)[4], uint32_t address) {
+  const unsigned lane = threadIdx.x % 32;
+  const auto* rows =
+      emulator::exchange(std::bit_cast<std::array<uint32_t, 4>>(*shared_pointer(address)));
+  for (int i = 0; i < 4; ++i) out[i] = rows[8 * i + lane / 4][lane % 4];
+}
+
+inline void load_fragments_transposed(uint32_t (&out)[4], uint32_t address) {
+  const unsigned lane = threadIdx.x % 32;
+  const auto* rows =
+      emulator::exchange(std::bit_cast<std::array<uint16_t, 8>>(*shared_pointer(address)));
+  for (int i = 0; i < 4; ++i) {
+    const auto* pair = rows + 8 * i + lane % 4 * 2;
+    out[i] = pair[0][lane / 4] | uint32_t{pair[1][lane / 4]} << 16;
+  }
+}
+
+inline float low_bf16(uint32_t pair) { return __uint_as_float(pair << 16); }
+inline float high_bf16(uint32_t pair) { return __uint_as_float(pair & 0xFFFF0000U); }
+
+// Word j of a row of `a`, or of a column of `b`, is in lane 4 (row % 8) + j % 4.
+template <class Sum>
+void mma(Sum (&sums)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
+  const unsigned lane = threadIdx.x % 32;
+  auto* const all = static_cast<uint32_t(*)[8][8]>(emulator::exchange_space());
+  for (int i = 0; i < 4; ++i) all[i % 2][lane / 4][i / 2 * 4 + lane % 4] = a[i];
+  all[2][lane / 4][lane % 4] = b0;
+  all[2][lane / 4][4 + lane % 4] = b1;
+  __syncwarp();
+  for (int i = 0; i < 4; ++i) {
+    const uint32_t* row = all[i / 2][lane / 4];
+    const uint32_t* column = all[2][lane % 4 * 2 + i % 2];
+    Sum sum = 0;
+    if constexpr (std::is_same_v<Sum, int>) {
+      for (int k = 0; k < 32; ++k) {
+        sum += reinterpret_cast<const int8_t*>(row)[k] * reinterpret_cast<const int8_t*>(column)[k];
+      }
+    } else {
+      for (int k = 0; k < 8; ++k) {
+        sum += low_bf16(row[k]) * low_bf16(column[k]) + high_bf16(row[k]) * high_bf16(column[k]);
+      }
+    }
+    sums[i] += sum;
+  }
+}
+
+inline void start_copy(uint32_t to, const void* from, bool valid) {
+  emulator::start_copy(shared_pointer(to), valid ? static_cast<const uint4*>(from) : nullptr);
+}
+
+inline void finish_copies() {
+  emulator::finish_copies();
+  __syncthreads();
+}
+
+inline uint32_t pack_bf16(float low, float high) {
+  return float_to_bf16(low) | uint32_t{float_to_bf16(high)} << 16;
+}
+
+inline float max_or_nan(float a, float b) { return a != a || b != b ? NAN : std::max(a, b); }
+
+inline uint32_t max_magnitudes(uint32_t peaks, uint32_t pair) {
+  return max(peaks & 0xFFFFU, pair & 0x7FFFU) | max(peaks & 0xFFFF0000U, pair & 0x7FFF0000U);
+}
+
+inline uint32_t warp_max(uint32_t value) {
+  const uint32_t* all = emulator::exchange(value);
+  return *std::max_element(all, all + 32);
+}
+
+inline float fast_exp2(float x) { return std::exp2(x); }
+
+template <int kWords>
+void store_if(bool wanted, void* address, const uint32_t (&words)[kWords]) {
+  if (wanted) std::memcpy(__builtin_assume_aligned(address, sizeof words), words, sizeof words);
+}
+
+inline void add_if(bool wanted, float* address, float4 value) {
+  if (!wanted) return;
+  float4& sum = *reinterpret_cast<float4*>(address);
+  sum = {sum.x + value.x, sum.y + value.y, sum.z + value.z, sum.w + value.w};
+}
+
+}  // namespace harken::cuda

@@ -1,0 +1,157 @@
+#include "block.h"
+
+#include <algorithm>
+#include <cstring>
+#include <stdexcept>
+#include <utility>
+#include <vector>
+
+#include <sanitizer/asan_interface.h>
+
+// Saves this stack in *from and resumes `to`. swapcontext() would make a system call each time.
+extern "C" void harken_switch_stack(void** from, void* to);
+asm(R"(
+.text
+harken_switch_stack:
+  .irp name, rbp, rbx, r12, r13, r14, r15
+  push %\name
+  .endr
+  mov %rsp, (%rdi)
+  mov %rsi, %rsp
+  .irp name, r15, r14, r13, r12, rbx, rbp
+  pop %\name
+  .endr
+  pop %rax
+  jmp *%rax
+)");
+
+namespace harken::emulator {
+
+Index threadIdx, blockIdx, blockDim, gridDim;
+
+namespace {
+
+constexpr unsigned kMostThreads = 256;
+constexpr size_t kStackWords =
+    8192 + 8 * 5;  // not a power of two, or stacks would share cache sets
+constexpr uint8_t kPoison = 0xFF;
+
+enum class State { kAtWarp, kAtBlock, kDone };
+
+struct Fiber {
+  void* stack_top = nullptr;
+  State state = State::kDone;
+  bool awaited = false;
+  unsigned meetings = 0;
+  std::vector<std::pair<void*, const void*>> copies;
+  alignas(16) void* stack[kStackWords];
+};
+
+Fiber fibers[kMostThreads];
+void* scheduler = nullptr;
+const std::function<void()>* body = nullptr;
+int votes = 0;
+int counted_votes = 0;
+alignas(128) uint8_t shared[kMostShared + 4096];
+alignas(16) uint8_t spaces[2][kLanes * kMostExchanged];
+
+Fiber& current() { return fibers[threadIdx.x]; }
+
+void pause(State state) {
+  current().state = state;
+  harken_switch_stack(&current().stack_top, scheduler);
+}
+
+void enter() {
+  (*body)();
+  pause(State::kDone);
+}
+
+void prepare(Fiber& fiber) {
+  void** top = fiber.stack + kStackWords - 2;
+  *top = reinterpret_cast<void*>(enter);
+  fiber.stack_top = top - 6;
+  fiber.state = State::kAtWarp;
+  fiber.awaited = false;
+  fiber.meetings = 0;
+  fiber.copies.clear();
+}
+
+// Until the warp ends or waits for its block, which is then true.
+bool run_warp(unsigned first, bool backwards) {
+  for (;;) {
+    int states[3] = {};
+    for (unsigned lane = 0; lane < kLanes; ++lane) {
+      threadIdx.x = first + (backwards ? kLanes - 1 - lane : lane);
+      if (current().state != State::kDone) harken_switch_stack(&scheduler, current().stack_top);
+      ++states[static_cast<int>(current().state)];
+    }
+    const int at_warp = states[static_cast<int>(State::kAtWarp)];
+    if (at_warp == 0) return states[static_cast<int>(State::kAtBlock)] > 0;
+    if (at_warp < kLanes) throw std::runtime_error("only part of a warp reached a warp operation");
+  }
+}
+
+}  // namespace
+
+void run_block(unsigned shared_bytes, const std::function<void()>& thread) {
+  if (blockDim.x > kMostThreads || blockDim.x % kLanes != 0) {
+    throw std::runtime_error("the block has a wrong number of threads");
+  }
+  constexpr size_t kGuard = sizeof shared - kMostShared;
+  ASAN_UNPOISON_MEMORY_REGION(shared, sizeof shared);
+  std::memset(shared, kPoison, shared_bytes + kGuard);
+  ASAN_POISON_MEMORY_REGION(shared + shared_bytes, sizeof shared - shared_bytes);
+  body = &thread;
+  std::for_each_n(fibers, blockDim.x, prepare);
+
+  // Blocks take turns at running their threads forwards and backwards.
+  const bool backwards = (blockIdx.x + blockIdx.y + blockIdx.z) % 2 != 0;
+  for (bool waiting = true; waiting;) {
+    waiting = false;
+    for (unsigned first = 0; first < blockDim.x; first += kLanes) {
+      waiting |= run_warp(backwards ? blockDim.x - kLanes - first : first, backwards);
+    }
+    counted_votes = std::exchange(votes, 0);
+  }
+
+  ASAN_UNPOISON_MEMORY_REGION(shared, sizeof shared);
+  if (std::count(shared + shared_bytes, shared + shared_bytes + kGuard, kPoison) != kGuard) {
+    throw std::runtime_error("the block wrote past its shared memory");
+  }
+  if (!std::all_of(fibers, fibers + blockDim.x, [](const Fiber& fiber) { return fiber.awaited; })) {
+    throw std::runtime_error("a thread did not call await_inputs()");
+  }
+}
+
+uint8_t* shared_memory() { return shared; }
+
+void note_await() { current().awaited = true; }
+
+void meet_warp() {
+  ++current().meetings;
+  pause(State::kAtWarp);
+}
+
+int meet_block(bool vote) {
+  votes += vote ? 1 : 0;
+  pause(State::kAtBlock);
+  return counted_votes;
+}
+
+void start_copy(void* to, const void* from) {
+  std::memset(to, kPoison, 16);
+  current().copies.emplace_back(to, from);
+}
+
+void finish_copies() {
+  constexpr uint8_t kZeros[16] = {};
+  for (const auto& [to, from] : current().copies) {
+    std::memcpy(to, from != nullptr ? from : kZeros, sizeof kZeros);
+  }
+  current().copies.clear();
+}
+
+void* exchange_space() { return spaces[current().meetings % 2]; }
+
+}  // namespace harken::emulator

@@ -1,0 +1,47 @@
+// One block of GPU threads, run as fibers on the calling thread.
+//
+// A lane runs until it must meet its warp, and a warp until it must meet its block. That is the
+// most skewed order that a card could choose, so a missing barrier gives a wrong result.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+namespace harken::emulator {
+
+struct Index {
+  unsigned x, y, z;
+};
+
+constexpr int kLanes = 32;
+constexpr int kMostShared = 99 * 1024;
+
+extern Index threadIdx, blockIdx, blockDim, gridDim;
+
+// Runs `thread` for each of blockDim.x threads. Throws if they break a rule of the machine.
+void run_block(unsigned shared_bytes, const std::function<void()>& thread);
+
+uint8_t* shared_memory();
+void note_await();
+void meet_warp();
+// How many of the block's threads passed true.
+int meet_block(bool vote);
+
+// Until finish_copies(), the destination holds NaN.
+void start_copy(void* to, const void* from);
+void finish_copies();
+
+// Space for a value from each lane, which stays readable until the warp's next meeting but one.
+constexpr size_t kMostExchanged = 32;
+void* exchange_space();
+
+template <class T>
+const T* exchange(const T& mine) {
+  static_assert(sizeof(T) <= kMostExchanged);
+  T* all = static_cast<T*>(exchange_space());
+  all[threadIdx.x % kLanes] = mine;
+  meet_warp();
+  return all;
+}
+
+}  // namespace harken::emulator
