@@ -8,7 +8,6 @@
 #include <system_error>
 
 #include "base/error.h"
-#include "base/numeric.h"
 
 #ifdef _WIN32
 #include <io.h>
@@ -33,14 +32,6 @@ std::FILE* open_raw(const Path& path, const char* mode) {
   return _wfopen(path.c_str(), Path(mode).c_str());
 #else
   return std::fopen(path.c_str(), mode);
-#endif
-}
-
-bool flush_to_disk(std::FILE* file) {
-#ifdef _WIN32
-  return std::fflush(file) == 0 && _commit(_fileno(file)) == 0;
-#else
-  return std::fflush(file) == 0 && fsync(fileno(file)) == 0;
 #endif
 }
 
@@ -89,6 +80,21 @@ File open_file(const Path& path, const char* mode) {
   return file;
 }
 
+void write_bytes(const File& file, std::span<const std::byte> bytes, const Path& path) {
+  if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size()) {
+    fail_with_errno("write", path);
+  }
+}
+
+void flush_to_disk(const File& file, const Path& path) {
+#ifdef _WIN32
+  const bool flushed = std::fflush(file.get()) == 0 && _commit(_fileno(file.get())) == 0;
+#else
+  const bool flushed = std::fflush(file.get()) == 0 && fsync(fileno(file.get())) == 0;
+#endif
+  if (!flushed) fail_with_errno("write", path);
+}
+
 MappedFile::MappedFile(const Path& path) {
   const File file = open_file(path, "rb");
   std::error_code error;
@@ -133,15 +139,10 @@ AtomicFile::~AtomicFile() {
   std::filesystem::remove(temporary_, ignored);
 }
 
-void AtomicFile::write(std::span<const std::byte> bytes) {
-  if (bytes.empty()) return;
-  if (std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) != bytes.size()) {
-    fail_with_errno("write", path_);
-  }
-}
+void AtomicFile::write(std::span<const std::byte> bytes) { write_bytes(file_, bytes, path_); }
 
 void AtomicFile::commit() {
-  if (!flush_to_disk(file_.get())) fail_with_errno("write", path_);
+  flush_to_disk(file_, path_);
   file_.reset();
   std::error_code error;
   std::filesystem::rename(temporary_, path_, error);

@@ -30,6 +30,10 @@ using File = std::unique_ptr<std::FILE, CloseFile>;
 // `mode` is fopen's. Throws kFile.
 File open_file(const Path& path, const char* mode);
 
+// `path` is for the message. These throw kFile.
+void write_bytes(const File& file, std::span<const std::byte> bytes, const Path& path);
+void flush_to_disk(const File& file, const Path& path);
+
 // A whole file, read-only.
 class MappedFile {
  public:

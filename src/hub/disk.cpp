@@ -78,19 +78,10 @@ GrowingFile::GrowingFile(Path path, const char* mode)
     : path_(std::move(path)), file_(open_file(path_, mode)) {}
 
 void GrowingFile::write(std::string_view bytes) {
-  if (std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) != bytes.size()) {
-    check(last_error(), "write", path_);
-  }
+  write_bytes(file_, std::as_bytes(std::span(bytes)), path_);
 }
 
-void GrowingFile::sync() {
-#ifdef _WIN32
-  const bool synced = std::fflush(file_.get()) == 0 && _commit(_fileno(file_.get())) == 0;
-#else
-  const bool synced = std::fflush(file_.get()) == 0 && fsync(fileno(file_.get())) == 0;
-#endif
-  if (!synced) check(last_error(), "write", path_);
-}
+void GrowingFile::sync() { flush_to_disk(file_, path_); }
 
 // The file is never deleted, since a waiter and a newcomer could then lock different files.
 FileLock::FileLock(Path path) : path_(std::move(path)) {

@@ -11,7 +11,7 @@ int64_t Piece::start_on_clock(int64_t sample) const {
     if (sample < part.size()) return part.start + std::max<int64_t>(sample, 0);
     sample -= part.size();
   }
-  return parts.back().start + parts.back().size();
+  return parts.back().start + parts.back().size() - 1;
 }
 
 std::optional<Piece> Packer::take(const Abilities& model, bool input_ended) {

@@ -16,7 +16,7 @@ struct Piece {
   Clip sound;
 
   // From a sample of `sound` to the input's clock. Where two parts meet, a start belongs to the
-  // later and an end to the earlier.
+  // later and an end to the earlier. Both stay within the parts.
   int64_t start_on_clock(int64_t sample) const;
   int64_t end_on_clock(int64_t sample) const { return start_on_clock(sample - 1) + 1; }
 };

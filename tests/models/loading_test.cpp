@@ -1,0 +1,171 @@
+#include "models/loading.h"
+
+#include <nlohmann/json.hpp>
+
+#include "backends/cpu/cpu_backend.h"
+#include "models/front_end.h"
+#include "seed/gguf_writer.h"
+#include "seed/seeded_tensor.h"
+#include "support/fixtures.h"
+
+namespace harken {
+namespace {
+
+using Json = nlohmann::json;
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+namespace fs = std::filesystem;
+
+class Loading : public testing::Test {
+ protected:
+  Loading() { seed::write_whisper(whisper, kSmallWhisper); }
+
+  std::unique_ptr<Recognizer> load(const Path& path, const LoadOptions& options = {}) {
+    return prepare_recognizer(path, options, observer)(*ops);
+  }
+  std::string text(const Path& path, const LoadOptions& options = {}) {
+    Task task = {.samples = sound};
+    run_alone(*load(path, options)->make_runner({}), task);
+    return task.hearing.passages.at(0).text;
+  }
+  std::string refusal(const Path& path, ErrorCode code = ErrorCode::kBadModel) {
+    return error_of(code, [&] { load(path); });
+  }
+  void edit(const char* file, const std::function<void(Json&)>& change) {
+    Json json = read_json(whisper / file);
+    change(json);
+    write_file(whisper / file, json.dump());
+  }
+
+  TemporaryFolder folder;
+  Path whisper = folder / "fine-tune";
+  Path copy = folder / "derived" / "copy.int8";
+  Samples sound = babble(2, 1);
+  std::vector<std::string> log;
+  Observer observer = {
+      .on_log = [this](LogLevel, const std::string& line) { log.push_back(line); }};
+  std::unique_ptr<Ops> ops = open_cpu({});
+};
+
+TEST_F(Loading, NamesTheFileAndTheCause) {
+  EXPECT_THAT(refusal(folder / "absent.gguf", ErrorCode::kFile),
+              AllOf(HasSubstr("absent.gguf"), HasSubstr("No such file")));
+  write_file(folder / "empty.gguf", "");
+  EXPECT_THAT(refusal(folder / "empty.gguf"),
+              AllOf(HasSubstr("empty.gguf"), HasSubstr("is empty")));
+  write_file(folder / "talk.wav", wave_bytes(sound));
+  EXPECT_THAT(refusal(folder / "talk.wav"), AllOf(HasSubstr("talk.wav"), HasSubstr("not a model")));
+  EXPECT_THAT(refusal(folder.path()), HasSubstr("no config.json"));
+  EXPECT_THAT(refusal(whisper / "model.safetensors"), HasSubstr("folder instead"));
+
+  seed::GgufWriter foreign;
+  foreign.set("general.architecture", "llama");
+  foreign.write(folder / "chat.gguf");
+  EXPECT_THAT(refusal(folder / "chat.gguf"), AllOf(HasSubstr("chat.gguf"), HasSubstr("\"llama\"")));
+
+  seed::write_sensevoice(folder / "cut.gguf", kSmallSenseVoice);
+  for (const Path& file : {folder / "cut.gguf", whisper / "model.safetensors"}) {
+    fs::resize_file(file, fs::file_size(file) / 2);
+  }
+  EXPECT_THAT(refusal(folder / "cut.gguf"), AllOf(HasSubstr("cut.gguf"), HasSubstr("truncated")));
+  EXPECT_THAT(refusal(whisper), AllOf(HasSubstr("model.safetensors"), HasSubstr("truncated")));
+}
+
+TEST_F(Loading, RefusesSettingsThatDoNotFitTheWeights) {
+  edit("config.json", [](Json& json) { json["decoder_layers"] = 3; });
+  EXPECT_THAT(refusal(whisper), HasSubstr("no tensor \"model.decoder.layers.2"));
+  edit("config.json", [](Json& json) { json["decoder_layers"] = 1 << 30; });
+  EXPECT_THAT(refusal(whisper), HasSubstr("number of layers"));
+  edit("config.json", [](Json& json) { json["decoder_layers"] = "two"; });
+  EXPECT_THAT(refusal(whisper), HasSubstr("settings are not Whisper's"));
+  edit("config.json", [](Json& json) { json["model_type"] = "wav2vec2"; });
+  EXPECT_THAT(refusal(whisper), HasSubstr("\"wav2vec2\""));
+}
+
+TEST_F(Loading, TakesShardsAndTheOlderTokenizerFiles) {
+  const std::string expected = text(whisper);
+  seed::WhisperRecipe sharded = kSmallWhisper;
+  sharded.shards = 3;
+  seed::write_whisper(whisper, sharded);
+  const Json tokenizer = read_json(whisper / "tokenizer.json");
+  Json added;
+  for (const Json& token : tokenizer["added_tokens"])
+    added[token["content"].get<std::string>()] = token["id"];
+  write_file(whisper / "vocab.json", tokenizer["model"]["vocab"].dump());
+  write_file(whisper / "added_tokens.json", added.dump());
+  fs::remove(whisper / "tokenizer.json");
+  EXPECT_EQ(text(whisper), expected);
+}
+
+TEST_F(Loading, PrefersTheGenerationSettings) {
+  Json all_but_x = Json::array();
+  for (int id = 0; id < kSmallWhisper.text_tokens; ++id) {
+    if (id != 'x') all_but_x.push_back(id);
+  }
+  write_file(whisper / "generation_config.json", Json{{"suppress_tokens", all_but_x}}.dump());
+  EXPECT_EQ(text(whisper, {.timestamps = false}).find_first_not_of('x'), std::string::npos);
+}
+
+TEST_F(Loading, KnowsAnEnglishOnlyModelByItsIds) {
+  EXPECT_EQ(load(whisper)->abilities().languages.size(), 99);
+  seed::WhisperRecipe english = kSmallWhisper;
+  english.text_tokens = 50256;
+  seed::write_whisper(whisper, english);
+  EXPECT_THAT(load(whisper)->abilities().languages, ElementsAre("en"));
+  EXPECT_NE(text(whisper), "");
+}
+
+TEST_F(Loading, TheCopyRunsAloneAndIsMadeOnce) {
+  const std::string expected = text(whisper);
+  EXPECT_EQ(text(whisper, {.int8_copy = copy}), expected);
+  const auto written = fs::last_write_time(copy) - std::chrono::hours(1);
+  fs::last_write_time(copy, written);
+  EXPECT_EQ(text(whisper, {.int8_copy = copy}), expected);
+  EXPECT_LT(fs::last_write_time(copy), written + std::chrono::minutes(1));
+
+  fs::remove_all(whisper);
+  EXPECT_EQ(text(copy), expected);
+  EXPECT_THAT(error_of(ErrorCode::kUnsupported, [&] { load(copy, {Precision::kExact}); }),
+              HasSubstr("8-bit copy"));
+}
+
+TEST_F(Loading, TheCopyIsRemadeWhenStaleOrDamaged) {
+  const std::string before = text(whisper, {.int8_copy = copy});
+  seed::WhisperRecipe retrained = kSmallWhisper;
+  retrained.seed = 2;
+  seed::write_whisper(whisper, retrained);
+  // Windows gives times in whole seconds.
+  fs::last_write_time(whisper / "model.safetensors",
+                      fs::last_write_time(copy) + std::chrono::seconds(5));
+  const std::string after = text(whisper);
+  ASSERT_NE(after, before);
+  EXPECT_EQ(text(whisper, {.int8_copy = copy}), after);
+
+  fs::resize_file(copy, fs::file_size(copy) - 100);
+  EXPECT_EQ(text(whisper, {.int8_copy = copy}), after);
+  EXPECT_THAT(log, ElementsAre());
+}
+
+TEST_F(Loading, ACopyThatCannotBeSavedCostsOnlyAWarning) {
+  write_file(folder / "derived", "a file where the folder should be");
+  EXPECT_EQ(text(whisper, {.int8_copy = copy}), text(whisper));
+  EXPECT_THAT(log, ElementsAre(HasSubstr("copy.int8")));
+}
+
+TEST_F(Loading, TrustsOnlySoundNormalisationConstants) {
+  const auto scale_from = [&](const std::vector<float>& shift, const std::vector<float>& scale) {
+    seed::GgufWriter writer;
+    writer.add(seed::fixed_tensor("cmvn.shift", shift));
+    writer.add(seed::fixed_tensor("cmvn.scale", scale));
+    writer.write(folder / "cmvn.gguf");
+    return read_cmvn(Gguf(folder / "cmvn.gguf").tensors(), 7).scale.at(80);
+  };
+  const std::vector<float> twos(560, 2);
+  EXPECT_EQ(scale_from(twos, twos), 2);
+  EXPECT_EQ(scale_from({0}, twos), 0.155775F);
+  EXPECT_EQ(scale_from(twos, scaled(twos, -1)), 0.155775F);
+}
+
+}  // namespace
+}  // namespace harken

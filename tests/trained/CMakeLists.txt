@@ -1,0 +1,2 @@
+harken_add_test(trained_test SOURCES sensevoice_test.cpp vad_test.cpp whisper_test.cpp
+                LIBRARIES harken_pipeline harken_seeding)
