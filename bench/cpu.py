@@ -121,10 +121,7 @@ def plan(args: argparse.Namespace, folder: Path) -> list[Comparison]:
         )
     for model in args.whisper:
         name = Path(model).name
-        clips = [
-            write_wav(folder / f"{length:g}.wav", join_recordings(recordings, length))
-            for length in args.seconds
-        ]
+        clips = [write_wav(folder / f"{length:g}.wav", join_recordings(recordings, length)) for length in args.seconds]
         script = BENCH / "whisper_cpu_baseline.py"
         comparisons.append(
             Comparison(
@@ -142,9 +139,7 @@ def main() -> None:
     parser.add_argument("recordings", type=Path, nargs="+", help="short clips of speech")
     parser.add_argument("--harken", type=Path, default=BENCH.parent / "build/bin/harken")
     parser.add_argument("--sensevoice", help="a full-size q8 model, real or from harken-seed")
-    parser.add_argument(
-        "--whisper", nargs="*", default=["whisper-base"], help="names, or folders with those names"
-    )
+    parser.add_argument("--whisper", nargs="*", default=["whisper-base"], help="names, or folders with those names")
     parser.add_argument("--language", default="en")
     parser.add_argument("--seconds", type=float, nargs="+", default=[3, 10, 30])
     parser.add_argument("--threads", type=int, default=2)
