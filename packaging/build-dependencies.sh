@@ -72,11 +72,6 @@ build_ffmpeg() {
   make -j "$(nproc)" install-libs install-headers
 }
 
-build_highway() {
-  fetch_source highway
-  cmake_install source -DBUILD_TESTING=OFF -DHWY_ENABLE_{CONTRIB,EXAMPLES,TESTS}=OFF
-}
-
 # Schannel trusts the certificates of Windows itself.
 build_curl() {
   fetch_source curl
@@ -93,7 +88,7 @@ build_googletest() {
 # its import library, which CMake would prefer.
 build_copies() {
   mkdir -p "$prefix"/{include,lib,share/cmake,utf8cpp/lib/cmake}
-  cp -rL /usr/include/{CLI,nlohmann,utf8,utf8.h,utf8cpp} "$prefix/include"
+  cp -rL /usr/include/{CLI,hwy,nlohmann,utf8,utf8.h,utf8cpp} "$prefix/include"
   cp -rL /usr/share/cmake/{CLI11,nlohmann_json} "$prefix/share/cmake"
   # This one expects to lie four folders below its prefix.
   cp -rL /usr/lib/*/cmake/utf8cpp "$prefix/utf8cpp/lib/cmake"
@@ -120,7 +115,7 @@ build() {
   echo "$1: built in $((SECONDS - start)) s"
 }
 
-libraries=(ffmpeg highway)
+libraries=(ffmpeg)
 [[ $system == linux ]] || libraries+=(curl googletest copies)
 for library in "${libraries[@]}"; do
   build "$library"

@@ -21,7 +21,7 @@ constexpr const char* kExamples = R"(Examples:
   harken talk.mp3                          pick a model and a device, and print the text
   harken -m whisper-small --language de interview.m4a
   harken --backend cuda --format json film.mkv
-  ffmpeg -i URL -f wav - | harken -        read standard input
+  arecord -d 10 -f cd | harken -           read standard input
 
 `harken transcribe --help` lists the options.)";
 
@@ -34,17 +34,21 @@ void add_model_options(CLI::App& command, ModelArguments& arguments, bool& quiet
   command
       .add_option("--backend", arguments.backend,
                   "auto takes the GPU if it works; cuda never falls back")
-      ->check(CLI::IsMember({"auto", "cpu", "cuda"}));
+      ->check(CLI::IsMember({"auto", "cpu", "cuda"}))
+      ->option_text("auto|cpu|cuda");
   command
       .add_option("--device", arguments.device,
                   "The GPU's CUDA number; default: the first that works")
-      ->check(CLI::Range(0, 1023));
+      ->check(CLI::Range(0, 1023))
+      ->option_text("N");
   command.add_option("--threads", arguments.threads, "CPU threads; default: one for each core")
-      ->check(CLI::Range(1, 1024));
+      ->check(CLI::Range(1, 1024))
+      ->option_text("N");
   command
       .add_option("--precision", arguments.precision,
                   "fast (the default) uses 8-bit products; exact is f32")
-      ->check(CLI::IsMember({"fast", "exact"}));
+      ->check(CLI::IsMember({"fast", "exact"}))
+      ->option_text("fast|exact");
   command.add_option("--language", arguments.language, "A code such as en or zh; default: auto")
       ->type_name("CODE");
   command.add_flag("--no-itn", arguments.no_itn,
@@ -83,7 +87,8 @@ int run(std::vector<std::string> words) {
       ->type_name("FILE");
   transcribe_command
       .add_option("--format", transcribe_arguments.format, "One line for each input; default: txt")
-      ->check(CLI::IsMember({"txt", "json"}));
+      ->check(CLI::IsMember({"txt", "json"}))
+      ->option_text("txt|json");
 
   CLI::App& bench_command = *app.add_subcommand("bench", "Time a model, from samples to text");
   bench_command.footer("");
@@ -93,9 +98,11 @@ int run(std::vector<std::string> words) {
   bench_command
       .add_option("--seconds", bench_arguments.seconds, "Lengths to time; default: 3 10 30")
       ->check(CLI::Range(0.1, 30.0))
+      ->option_text("S ...")
       ->excludes(recordings);
   bench_command.add_option("--clips", bench_arguments.clips, "Clips in each call; default: 1")
-      ->check(CLI::Range(1, 4096));
+      ->check(CLI::Range(1, 4096))
+      ->option_text("N");
   bench_command
       .add_option("--speech", bench_arguments.speech,
                   "A recording to cut those lengths from; default: synthetic babble")

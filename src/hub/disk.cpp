@@ -24,8 +24,6 @@ void check(const std::error_code& error, const char* action, const Path& path) {
   fail(ErrorCode::kFile, "cannot ", action, " ", in_quotes(path), ": ", error.message());
 }
 
-std::error_code last_error() { return {errno, std::generic_category()}; }
-
 #ifdef _WIN32
 HANDLE handle_of(const File& file) {
   return reinterpret_cast<HANDLE>(_get_osfhandle(_fileno(file.get())));
@@ -105,7 +103,7 @@ bool FileLock::try_lock() {
   if (error.value() != ERROR_LOCK_VIOLATION) check(error, "lock", path_);
 #else
   if (flock(fileno(file_.get()), LOCK_EX | LOCK_NB) == 0) return true;
-  if (errno != EWOULDBLOCK) check(last_error(), "lock", path_);
+  if (errno != EWOULDBLOCK) check({errno, std::generic_category()}, "lock", path_);
 #endif
   return false;
 }

@@ -56,7 +56,14 @@ Path Engine::locate_named(const Observer& observer) {
     fail(ErrorCode::kFile, "cannot load ", in_quotes(path), ": there is no such file or folder, ",
          "and no model has that name. `harken models` lists the names.");
   }
-  return fetch(options_.model, Need::kRequired, observer);
+  try {
+    return fetch(options_.model, Need::kRequired, observer);
+  } catch (const Error& error) {
+    // OWNER/NAME may as well have been a mistyped path.
+    if (error.code() != ErrorCode::kHubRefused || !path.has_parent_path()) throw;
+    fail(error.code(), "there is no file or folder ", in_quotes(path), ", and the hub has no such ",
+         "model for you: ", error.what());
+  }
 }
 
 std::optional<Path> Engine::locate_vad(const Path& model, const Observer& observer) {
@@ -130,10 +137,11 @@ const LoadedModel& Engine::load(const std::string& name, const Path& path,
 void Engine::announce(const LoadedModel* model, const std::string& reason,
                       const Observer& observer) const {
   if (model != nullptr && model->announced.exchange(true)) return;
-  observer.log(LogLevel::kInfo,
-               model != nullptr ? model->name : "no model was needed: no speech found", " on ",
-               device_.ops->traits().name, reason.empty() ? "" : ", chosen because ", reason,
-               device_.why_no_gpu.empty() ? "" : "; the GPU was not used: ", device_.why_no_gpu);
+  observer.log(
+      LogLevel::kInfo,
+      model != nullptr ? model->name : "no speech was found, so no model ran; it was looked for",
+      " on ", device_.ops->traits().name, reason.empty() ? "" : ", chosen because ", reason,
+      device_.why_no_gpu.empty() ? "" : "; the GPU was not used: ", device_.why_no_gpu);
 }
 
 void Engine::warn_once(const std::string& key, const std::string& text, const Observer& observer) {

@@ -63,9 +63,9 @@ bool Job::feed() {
       samples_in_flight_ += slot.piece.sound.size();
       submit(slot);
     } else {
-      std::vector<Clip> speech;
+      std::vector<Speech> speech;
       if (has_read || finder_.finished() || !finder_.advance(source_, speech)) break;
-      for (Clip& clip : speech) packer_.add(std::move(clip));
+      for (Speech& clip : speech) packer_.add(std::move(clip));
       has_read = true;
     }
     progressed = true;

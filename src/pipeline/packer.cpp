@@ -6,29 +6,52 @@
 
 namespace harken {
 
+namespace {
+
+Clip sound_of(const Speech& part, bool with_margins) {
+  return with_margins ? part.with_margins : part.bare();
+}
+
+}  // namespace
+
 int64_t Piece::start_on_clock(int64_t sample) const {
-  for (const Clip& part : parts) {
-    if (sample < part.size()) return part.start + std::max<int64_t>(sample, 0);
-    sample -= part.size();
+  for (const Speech& part : parts) {
+    const Clip clip = sound_of(part, has_margins);
+    if (clip.start + sample < part.end) return std::max(clip.start + sample, part.start);
+    sample -= clip.size();
   }
-  return parts.back().start + parts.back().size() - 1;
+  return parts.back().end;
+}
+
+int64_t Piece::end_on_clock(int64_t sample) const {
+  int64_t end = parts.front().start;
+  for (const Speech& part : parts) {
+    const Clip clip = sound_of(part, has_margins);
+    if (clip.start + sample > part.start) end = std::min(clip.start + sample, part.end);
+    sample -= clip.size();
+  }
+  return end;
 }
 
 std::optional<Piece> Packer::take(const Abilities& model, bool input_ended) {
   if (waiting_.empty()) return std::nullopt;
   auto end = waiting_.begin() + 1;
-  if (model.pads_pieces) {
-    int64_t size = waiting_.front().size();
-    while (end != waiting_.end() && size + end->size() <= model.longest_piece)
-      size += end++->size();
+  int64_t size = waiting_.front().with_margins.size();
+  // Margins cost such a model nothing, and without them whisper-base errs a point more.
+  const bool has_margins = model.pads_pieces && size <= model.longest_piece;
+  if (has_margins) {
+    for (; end != waiting_.end() && size + end->with_margins.size() <= model.longest_piece; ++end) {
+      size += end->with_margins.size();
+    }
     if (end == waiting_.end() && !input_ended) return std::nullopt;
   }
-  Piece piece = {.parts = {waiting_.begin(), end}, .sound = audible(waiting_.front())};
+  Piece piece = {
+      {waiting_.begin(), end}, has_margins, audible(sound_of(waiting_.front(), has_margins))};
   waiting_.erase(waiting_.begin(), end);
   if (piece.parts.size() > 1) {
     std::vector<float> joined;
-    for (const Clip& part : piece.parts) {
-      const Clip raised = audible(part);
+    for (const Speech& part : piece.parts) {
+      const Clip raised = audible(part.with_margins);
       joined.insert(joined.end(), raised.samples.begin(), raised.samples.end());
     }
     piece.sound = Clip::owning(piece.sound.start, std::move(joined));

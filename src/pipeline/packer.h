@@ -10,22 +10,23 @@
 
 namespace harken {
 
-// One or more clips end to end, without the pauses between them.
+// One or more clips end to end, without the long pauses between them.
 struct Piece {
-  std::vector<Clip> parts;
+  std::vector<Speech> parts;
+  bool has_margins = false;
   Clip sound;
 
-  // From a sample of `sound` to the input's clock. Where two parts meet, a start belongs to the
-  // later and an end to the earlier. Both stay within the parts.
+  // From a sample of `sound` to the input's clock, and never outside the speech. In a pause, a
+  // start moves on to the next speech, and an end back to the last.
   int64_t start_on_clock(int64_t sample) const;
-  int64_t end_on_clock(int64_t sample) const { return start_on_clock(sample - 1) + 1; }
+  int64_t end_on_clock(int64_t sample) const;
 };
 
 class Packer {
  public:
-  void add(Clip clip) { waiting_.push_back(std::move(clip)); }
+  void add(Speech clip) { waiting_.push_back(std::move(clip)); }
   // For clips that are to be packed anew.
-  void put_back(const std::vector<Clip>& clips) {
+  void put_back(const std::vector<Speech>& clips) {
     waiting_.insert(waiting_.begin(), clips.begin(), clips.end());
   }
   bool empty() const { return waiting_.empty(); }
@@ -34,7 +35,7 @@ class Packer {
   std::optional<Piece> take(const Abilities& model, bool input_ended);
 
  private:
-  std::deque<Clip> waiting_;
+  std::deque<Speech> waiting_;
 };
 
 }  // namespace harken

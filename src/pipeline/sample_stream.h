@@ -20,6 +20,18 @@ struct Clip {
   int64_t size() const { return std::ssize(samples); }
 };
 
+// A clip of speech, with a little of the pauses around it.
+struct Speech {
+  Clip with_margins;
+  int64_t start = 0;  // of the speech itself
+  int64_t end = 0;
+
+  Clip bare() const {
+    return {start, with_margins.samples.subspan(start - with_margins.start, end - start),
+            with_margins.owner};
+  }
+};
+
 class SampleStream {
  public:
   explicit SampleStream(AudioSource& source) : source_(&source) {}

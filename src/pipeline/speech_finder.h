@@ -22,7 +22,7 @@ class SpeechFinder {
       : stream_(std::move(stream)), vad_(vad), longest_clip_(longest_clip) {}
 
   // Does a bounded amount of work, and appends to `speech`. False if it waits for the scheduler.
-  bool advance(Scheduler::Source& source, std::vector<Clip>& speech);
+  bool advance(Scheduler::Source& source, std::vector<Speech>& speech);
 
   bool finished() const { return finished_; }
   // No speech that is still to come starts before this sample.
@@ -30,17 +30,19 @@ class SpeechFinder {
   const SampleStream& stream() const { return stream_; }
 
  private:
-  void advance_without_vad(std::vector<Clip>& speech);
+  void advance_without_vad(std::vector<Speech>& speech);
   bool request_scores(Scheduler::Source& source);
-  void take_scores(std::vector<Clip>& speech);
-  void cut_overlong(int64_t known_end, int64_t least_left, std::vector<Clip>& speech);
-  void emit(int64_t end, std::vector<Clip>& speech);
+  void take_scores(std::vector<Speech>& speech);
+  void cut_overlong(int64_t known_end, int64_t least_left, std::vector<Speech>& speech);
+  void emit(int64_t end, int64_t trail, std::vector<Speech>& speech);
+  Speech take_until(int64_t end, int64_t trail);
 
   SampleStream stream_;
   const LoadedVad* vad_;
   int64_t longest_clip_;
   Endpointer endpointer_;
   int64_t position_ = 0;
+  int64_t given_until_ = 0;  // margins included
   bool finished_ = false;
   bool scoring_ = false;
   Clip chunk_;

@@ -70,16 +70,20 @@ Bounds find_speech(const Samples& sound, bool with_vad) {
     Scheduler::Client client(scheduler);
     SpeechFinder finder(std::move(stream), with_vad ? &vad : nullptr, kLongest);
     Scheduler::Source source(client);
-    std::vector<Clip> clips;
+    std::vector<Speech> clips;
     while (!finder.finished()) {
       if (!finder.advance(source, clips)) client.wait(std::chrono::seconds(1));
       client.flush();
     }
     Bounds bounds;
-    for (const Clip& clip : clips) {
-      bounds.emplace_back(clip.start, clip.start + clip.size());
+    int64_t given_until = 0;
+    for (const auto& [clip, start, end] : clips) {
+      bounds.emplace_back(start, end);
       EXPECT_TRUE(
           std::ranges::equal(clip.samples, std::span(sound).subspan(clip.start, clip.size())));
+      EXPECT_GE(clip.start, given_until) << "no sound is given twice";
+      given_until = clip.start + clip.size();
+      EXPECT_TRUE(clip.start <= start && end <= given_until);
     }
     return bounds;
   };
@@ -92,6 +96,14 @@ TEST(SpeechFinder, FindsSpeechAcrossChunksAndAtTheEnd) {
   const Samples sound = joined({silence(29), babble(3, 1), silence(70), babble(2.005, 2)});
   EXPECT_THAT(find_speech(sound, true),
               ElementsAre(Pair(2874 * 160, 3216 * 160), Pair(10174 * 160, sound.size())));
+}
+
+TEST(SpeechFinder, MarginsNeverOverlapHoweverShortThePause) {
+  for (int pause_ms = 500; pause_ms < 1400; pause_ms += 10) {
+    const Samples sound =
+        joined({silence(28), babble(1, 1), silence(pause_ms / 1000.0), babble(1, 2), silence(1)});
+    EXPECT_EQ(find_speech(sound, true).size(), pause_ms < 560 ? 1 : 2) << pause_ms;
+  }
 }
 
 TEST(SpeechFinder, FindsNothingInSilenceOrLessThanAFrame) {
@@ -127,23 +139,40 @@ TEST(SpeechFinder, CoversUnbrokenSoundOnceInClipsOfUsefulLength) {
   }
 }
 
+// With margins of five samples.
+Speech speech_at(int64_t start, int size, float level) {
+  return {Clip::owning(start - 5, Samples(size + 10, level)), start, start + size};
+}
+
 TEST(Packer, FillsWindowsAndMapsTimesBack) {
   const Abilities model = {.longest_piece = 100, .pads_pieces = true};
   Packer packer;
-  packer.add(Clip::owning(1000, Samples(40, 0.5F)));
-  packer.add(Clip::owning(2000, Samples(50, 0.25F)));
+  packer.add(speech_at(1000, 30, 0.5F));
+  packer.add(speech_at(2000, 40, 0.25F));
   EXPECT_FALSE(packer.take(model, false)) << "more may fit";
-  packer.add(Clip::owning(3000, Samples(20, 0.5F)));
+  packer.add(speech_at(3000, 95, 0.5F));
 
   const Piece piece = packer.take(model, false).value();
   EXPECT_TRUE(
       std::ranges::equal(piece.sound.samples, joined({Samples(40, 0.5F), Samples(50, 0.25F)})));
-  EXPECT_EQ(piece.start_on_clock(10), 1010);
-  EXPECT_EQ(piece.end_on_clock(40), 1040);
-  EXPECT_EQ(piece.start_on_clock(40), 2000);
-  EXPECT_EQ(piece.end_on_clock(500), 2050);
-  EXPECT_EQ(packer.take(model, true).value().sound.start, 3000);
+  EXPECT_EQ(piece.start_on_clock(0), 1000);
+  EXPECT_EQ(piece.start_on_clock(15), 1010);
+  for (const int in_pause : {35, 40, 45}) {
+    EXPECT_EQ(piece.end_on_clock(in_pause), 1030);
+    EXPECT_EQ(piece.start_on_clock(in_pause), 2000);
+  }
+  EXPECT_EQ(piece.end_on_clock(500), 2040);
+  EXPECT_EQ(packer.take(model, false).value().sound.size(), 95) << "its margins would not fit";
   EXPECT_TRUE(packer.empty());
+}
+
+TEST(Packer, GivesOtherModelsEachClipBare) {
+  Packer packer;
+  packer.add(speech_at(1000, 30, 0.5F));
+  const Piece piece = packer.take({.longest_piece = 100}, false).value();
+  EXPECT_EQ(piece.sound.size(), 30);
+  EXPECT_EQ(piece.start_on_clock(0), 1000);
+  EXPECT_EQ(piece.end_on_clock(30), 1030);
 }
 
 TEST(Loudness, RaisesOnlyFaintSound) {

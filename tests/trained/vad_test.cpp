@@ -22,13 +22,13 @@ class RealVad : public Trained {
     Scheduler::Client client(scheduler);
     SpeechFinder finder(SampleStream(sound), &vad, 30 * kSampleRate);
     Scheduler::Source source(client);
-    std::vector<Clip> clips;
+    std::vector<Speech> clips;
     for (; !finder.finished(); client.flush()) {
       if (!finder.advance(source, clips)) client.wait(std::chrono::seconds(1));
     }
     std::string text;
-    for (const Clip& clip : clips) {
-      const int64_t end = std::min(clip.start + clip.size(), frame_count(std::ssize(sound)) * 160);
+    for (const Speech& clip : clips) {
+      const int64_t end = std::min(clip.end, frame_count(std::ssize(sound)) * 160);
       text += concat(text.empty() ? "" : " ", clip.start / 16, "-", end / 16);
     }
     return text;

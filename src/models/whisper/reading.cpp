@@ -83,7 +83,8 @@ Reading read_window(std::span<const int> tokens, std::span<const float> samples,
 
   const bool ends_open = !tokens.empty() && !is_time(tokens.size() - 1);
   if (closed_at > 0 && (ends_open || speech_may_remain(samples, closed_at))) {
-    reading.consumed = closed_at;
+    // Each pass must get somewhere, or a window could take a pass for every 20 ms.
+    reading.consumed = std::min(std::max<int64_t>(closed_at, kSampleRate / 2), size);
   } else if (ends_open) {
     close(size);
   }
