@@ -1,6 +1,7 @@
 #include "base/files.h"
 
 #include <cerrno>
+#include <chrono>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -20,6 +21,8 @@
 namespace harken {
 namespace {
 
+constexpr const char* kTemporarySuffix = ".harken-tmp";
+
 [[noreturn]] void fail_with_errno(const char* action, const Path& path) {
   const int cause = errno;
   fail(ErrorCode::kFile, "cannot ", action, " ", in_quotes(path), ": ",
@@ -33,6 +36,22 @@ std::FILE* open_raw(const Path& path, const char* mode) {
 #else
   return std::fopen(path.c_str(), mode);
 #endif
+}
+
+// A killed process leaves its temporary file, which may be as large as a model.
+void remove_abandoned_temporaries(const Path& path) {
+  namespace fs = std::filesystem;
+  const std::string prefix = to_utf8(path.filename()) + ".";
+  const auto long_ago = fs::file_time_type::clock::now() - std::chrono::hours(1);
+  std::error_code error;
+  for (fs::directory_iterator entry(path.parent_path(), error), end; entry != end;
+       entry.increment(error)) {
+    const std::string name = to_utf8(entry->path().filename());
+    if (name.starts_with(prefix) && name.ends_with(kTemporarySuffix) &&
+        entry->last_write_time(error) < long_ago) {
+      fs::remove(entry->path(), error);
+    }
+  }
 }
 
 const void* map_whole(std::FILE* file, [[maybe_unused]] size_t size) {
@@ -128,7 +147,8 @@ void MappedFile::evict(std::span<const std::byte> part) const {
 }
 
 AtomicFile::AtomicFile(Path path) : path_(std::move(path)), temporary_(path_) {
-  temporary_ += concat(".", std::random_device()(), ".tmp");
+  remove_abandoned_temporaries(path_);
+  temporary_ += concat(".", std::random_device()(), kTemporarySuffix);
   file_.reset(open_raw(temporary_, "wb"));
   if (!file_) fail_with_errno("write", path_);
 }

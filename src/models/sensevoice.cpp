@@ -274,9 +274,10 @@ class SenseVoiceRunner final : public OnePassRunner {
     const CtcText text = vocabulary.read(path);
     const std::string language = vocabulary.tag(path[0]);
     task.hearing.token_count = static_cast<int>(text.token_rows.size());
-    if (language == "nospeech" || !has_words(text.text)) return;
+    if (!has_words(text.text)) return;
+    // A sentence outweighs the tag, since dropping it would lose speech without a trace.
     const Verdict verdict = judge(text, rows, task.samples);
-    if (verdict == Verdict::kNoSpeech) return;
+    if (verdict < (language == "nospeech" ? Verdict::kSpeech : Verdict::kLikely)) return;
 
     const auto unless = [](const std::string& tag, const char* unknown) {
       return tag == unknown ? "" : tag;
@@ -287,7 +288,8 @@ class SenseVoiceRunner final : public OnePassRunner {
                                   .emotion = unless(vocabulary.tag(path[1]), "emo_unknown"),
                                   .event = unless(vocabulary.tag(path[2]), "event_unk")}},
                     .token_count = task.hearing.token_count,
-                    .language = task.request.language.empty() ? language : task.request.language};
+                    .language = task.request.language.empty() ? unless(language, "nospeech")
+                                                              : task.request.language};
   }
 
   const SenseVoice& model_;

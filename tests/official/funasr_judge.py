@@ -60,5 +60,5 @@ class Judge:
         )
         for hook in hooks:
             hook.remove()
-        top = torch.from_numpy(stages.pop("logits")).topk(256)
+        top = torch.from_numpy(stages.pop("logits")).topk(64)
         return stages | {"ids": top.indices.numpy(), "logits": top.values.numpy(), "text": results[0]["text"]}

@@ -4,9 +4,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 from agreement import LIMITS, check_ids, check_stages
+from conftest import read_wave
 
 FULL = ()
 SHALLOW = ("--layers", "6", "2")
+
+
+@pytest.fixture(scope="module")
+def speech(speech, data):
+    """Long enough to hold well over twenty distinct ids."""
+    return np.concatenate([speech, read_wave(data / "speech/sample.wav")])
 
 
 @pytest.fixture(scope="module")
