@@ -117,10 +117,14 @@ function(harken_embed_kernels library source template)
       if(target MATCHES "^compute")
         set(kind ptx)
       endif()
+      set(architecture -arch=${target})
+      if(target STREQUAL "sm_90")
+        set(architecture -gencode=arch=compute_90a,code=sm_90a)  # which has wgmma
+      endif()
       set(image ${CMAKE_CURRENT_BINARY_DIR}/${target}.${kind})
       add_custom_command(
         OUTPUT ${image}
-        COMMAND ${HARKEN_NVCC} ${flags} -${kind} -arch=${target} -MD -MF ${image}.d -o ${image}
+        COMMAND ${HARKEN_NVCC} ${flags} -${kind} ${architecture} -MD -MF ${image}.d -o ${image}
                 ${source}
         DEPENDS ${source}
         DEPFILE ${image}.d

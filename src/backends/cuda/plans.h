@@ -28,11 +28,8 @@ struct ResidentPlan {
   int groups;
   int slices;
 
-  bool finds_peaks() const { return tile.rows >= 64; }
+  bool finds_peaks() const { return tile.rows >= kTallTile; }
 };
-
-ResidentPlan resident_plan(const ProductShape& shape, const ResidentTile& tile, int warps,
-                           int slices, int rounds);
 
 // Nothing if a tiled product is faster, or the rows do not fit in shared memory.
 std::optional<ResidentPlan> plan_resident(const Card& card, const ProductShape& shape);

@@ -163,7 +163,7 @@ void Products::feed_forward(Matrix x, Matrix hidden, const Norm& norm, const Wei
   const bool int8 = up.format == Format::kPackedInt8 && down.format == Format::kPackedInt8;
   const auto plan = int8 ? plan_resident(card, shape_of(x.rows, up, norm)) : std::nullopt;
   if (!plan || !plan->finds_peaks() || hidden.type != Type::kBF16 ||
-      plan_resident(card, shape_of(x.rows, down))) {
+      activation == Activation::kNone || plan_resident(card, shape_of(x.rows, down))) {
     linear(hidden, x, norm, up, activate);
     return linear(x, hidden, {}, down, add);
   }

@@ -26,7 +26,8 @@ class Staging {
 
   // At most `bytes` of the ring, which the card has finished with.
   std::span<std::byte> reserve(size_t bytes);
-  void copy(std::byte* to, const std::byte* from, size_t bytes);
+  using Copy = void (*)(std::byte* to, const std::byte* from, size_t bytes);
+  void copy(std::byte* to, const std::byte* from, size_t bytes, Copy copy_share);
 
   Device& device_;
   Handle<void*> ring_;

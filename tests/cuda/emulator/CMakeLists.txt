@@ -1,4 +1,4 @@
-# An emulated card for each of the kernels' two paths, with bf16 and without, that this build has.
+# An emulated card for each of the kernels' three paths that this build has.
 # Any program runs on one when its folder is in LD_LIBRARY_PATH.
 function(harken_add_emulator path capability)
   set(name cuda_emulator_${path})
@@ -10,6 +10,9 @@ function(harken_add_emulator path capability)
   target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
   target_compile_definitions(${name} PRIVATE __CUDA_ARCH__=${capability}0
                                              HARKEN_CAPABILITY=${capability})
+  if(path STREQUAL "hopper")
+    target_compile_definitions(${name} PRIVATE __CUDA_ARCH_FEAT_SM90_ALL)
+  endif()
   target_compile_options(${name} PRIVATE -O2 -fno-strict-aliasing -ffp-contract=off
                                          -fcf-protection=none -Wno-unknown-pragmas)
 
@@ -24,9 +27,11 @@ endfunction()
 get_property(targets TARGET harken_cuda PROPERTY HARKEN_CUDA_TARGETS)
 foreach(target IN LISTS targets)
   string(REGEX MATCH "[0-9]+" capability ${target})
-  set(path bf16)
+  set(path ampere)
   if(capability LESS 80)
     set(path turing)
+  elseif(target STREQUAL "sm_90")
+    set(path hopper)
   endif()
   if(NOT TARGET cuda_emulator_${path})
     harken_add_emulator(${path} ${capability})

@@ -38,12 +38,19 @@ constexpr uint8_t kPoison = 0xFF;
 
 enum class State { kAtWarp, kAtBlock, kDone };
 
+struct Copy {
+  void* to;
+  const void* from;
+  size_t group;
+};
+
 struct Fiber {
   void* stack_top = nullptr;
   State state = State::kDone;
   bool awaited = false;
   unsigned meetings = 0;
-  std::vector<std::pair<void*, const void*>> copies;
+  std::vector<Copy> copies;
+  size_t groups = 0;
   alignas(16) void* stack[kStackWords];
 };
 
@@ -141,15 +148,18 @@ int meet_block(bool vote) {
 
 void start_copy(void* to, const void* from) {
   std::memset(to, kPoison, 16);
-  current().copies.emplace_back(to, from);
+  current().copies.push_back({to, from, current().groups});
 }
 
-void finish_copies() {
+void group_copies() { ++current().groups; }
+
+void await_copies(size_t pending_groups) {
   constexpr uint8_t kZeros[16] = {};
-  for (const auto& [to, from] : current().copies) {
-    std::memcpy(to, from != nullptr ? from : kZeros, sizeof kZeros);
-  }
-  current().copies.clear();
+  std::erase_if(current().copies, [&](const Copy& copy) {
+    if (copy.group + pending_groups >= current().groups) return false;
+    std::memcpy(copy.to, copy.from != nullptr ? copy.from : kZeros, sizeof kZeros);
+    return true;
+  });
 }
 
 void* exchange_space() { return spaces[current().meetings % 2]; }

@@ -27,9 +27,10 @@ void meet_warp();
 // How many of the block's threads passed true.
 int meet_block(bool vote);
 
-// Until finish_copies(), the destination holds NaN.
+// The destination holds NaN until the copy's group is waited for.
 void start_copy(void* to, const void* from);
-void finish_copies();
+void group_copies();
+void await_copies(size_t pending_groups);
 
 // Space for a value from each lane, which stays readable until the warp's next meeting but one.
 constexpr size_t kMostExchanged = 32;

@@ -30,6 +30,18 @@ HARKEN_PORTABLE size_t packed_offset(int output, int byte, int steps) {
          output % 8 * kStepBytes + word % 4 * 16 + word / 4 * 4 + byte % 4;
 }
 
+// Resident tiles of this many rows or more are built for throughput, and can note their rows'
+// peaks.
+constexpr int kTallTile = 64;
+constexpr int kTallestSliced = 16;
+constexpr int kQueuedSteps = 3;
+constexpr int kTiledStages = 3;
+
+// How many of a resident tile's rows a warp stages together.
+HARKEN_PORTABLE constexpr int rows_at_once(int height) {
+  return height >= kTallTile ? 4 : height > 8 ? 2 : 1;
+}
+
 enum class Format : int32_t { kPackedInt8, kPackedBF16, kRowsF32 };
 
 struct Weights {

@@ -26,7 +26,15 @@ __device__ void stage_head(uint32_t to, const Matrix& from, Span span, int first
   const int piece = threadIdx.x % kPieces;
   const Bf16* source = row_of<Bf16>(from, span.start) + blockIdx.y * kHead + 8 * piece;
   to += piece_offset<kHead>(row, piece);
+  if (first >= 0 && first + count <= span.length) {
+    source += (first + row) * from.stride;
+    const ptrdiff_t gap = kRowGap * from.stride;
 #pragma unroll
+    for (int i = 0; i < count; i += kRowGap, source += gap)
+      start_copy(to + i * 2 * kHead, source, true);
+    return;
+  }
+#pragma unroll 2
   for (int i = 0; i < count; i += kRowGap) {
     const int t = first + row + i;
     const bool inside = static_cast<unsigned>(t) < static_cast<unsigned>(span.length);
@@ -52,13 +60,13 @@ __device__ void remember(const MemoryArguments& args, Span span, int first_row) 
   await_inputs();
   stage_head<kHead>(shared_address(values), args.v, span, first_row - args.left,
                     kRows + (width + 15) / 16 * 16);
+  const int rows = min(kRows, span.length - first_row);
   finish_copies();
 
   const auto value = [&](int row) {
     return widen(*reinterpret_cast<const uint2*>(values + piece_offset<kHead>(row, quad / 2) +
                                                  quad % 2 * 8));
   };
-  const int rows = min(kRows, span.length - first_row);
   for (int run = threadIdx.x / kQuads * kMemoryRun; run < rows;
        run += kAttentionBlock / kQuads * kMemoryRun) {
     float4 sums[kMemoryRun];
@@ -80,14 +88,15 @@ __device__ void remember(const MemoryArguments& args, Span span, int first_row) 
         window[j] = value(run + first + j + kMemoryRun);
       }
     }
+    float* const out = row_of<float>(args.out, span.start + first_row + run) + channel;
+    if (args.accumulate != 0) {
 #pragma unroll
-    for (int r = 0; r < kMemoryRun; ++r) {
-      if (run + r >= rows) break;
-      float* out = row_of<float>(args.out, span.start + first_row + run + r) + channel;
-      if (args.accumulate != 0) {
-        add_if(true, out, sums[r]);
-      } else {
-        *reinterpret_cast<float4*>(out) = sums[r];
+      for (int r = 0; r < kMemoryRun; ++r)
+        add_if(run + r < rows, out + r * args.out.stride, sums[r]);
+    } else {
+#pragma unroll
+      for (int r = 0; r < kMemoryRun; ++r) {
+        if (run + r < rows) *reinterpret_cast<float4*>(out + r * args.out.stride) = sums[r];
       }
     }
   }

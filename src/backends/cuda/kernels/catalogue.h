@@ -5,50 +5,47 @@
 
 // X(name, argument struct, most threads, blocks that should share a multiprocessor, body)
 // clang-format off
-#define HARKEN_COMMON_KERNELS(X)                                                         \
-  X(pack_weights, PackArguments, kBlock, 1, pack_weights)                                \
-  X(prepare_int8, PrepareArguments, kBlock, 2, prepare_int8)                             \
-  X(prepare_f32, PrepareArguments, kBlock, 2, prepare_float<float>)                      \
-  X(resident_8x8, ResidentArguments, kBlock, 2, (resident_product<8, 1, 8>)) \
-  X(resident_8x16, ResidentArguments, kBlock, 2, (resident_product<8, 2, 4>)) \
-  X(resident_16x32, ResidentArguments, kBlock, 2, (resident_product<16, 4, 2>)) \
-  X(resident_16x8, ResidentArguments, kBlock, 2, (resident_product<16, 1, 8>))            \
-  X(resident_16x16, ResidentArguments, kBlock, 2, (resident_product<16, 2, 4>))           \
-  X(resident_32x16, ResidentArguments, kBlock, 2, (resident_product<32, 2, 4>))           \
-  X(resident_32x32, ResidentArguments, kBlock, 2, (resident_product<32, 4, 2>))           \
-  X(resident_64x32, ResidentArguments, kBlock, 1, (resident_product<64, 4, 4>))           \
-  X(resident_128x32, ResidentArguments, kBlock, 1, (resident_product<128, 4, 2>))          \
-  X(head_32x32, ResidentArguments, kBlock, 2, (resident_product<32, 4, 2, true>))         \
-  X(head_128x32, ResidentArguments, kBlock, 1, (resident_product<128, 4, 2, true>))        \
-  X(tiled_int8_64x128, TiledArguments, kBlock, 2, (tiled_product<4, 2, int, false>))     \
-  X(tiled_int8_128x256, TiledArguments, kBlock, 1, (tiled_product<8, 4, int, false>))    \
-  X(exact_product, ExactArguments, kBlock, 2, exact_product)                             \
-  X(exact_attention_64, AttentionArguments, kAttentionBlock, 1, exact_attention<64>)     \
-  X(exact_attention_128, AttentionArguments, kAttentionBlock, 1, exact_attention<128>)   \
-  X(fsmn, MemoryArguments, kBlock, 1, fsmn)                                              \
-  X(log_mel, LogMelArguments, kBlock, 2, log_mel)                                        \
-  X(find_peaks, RangeArguments, kBlock, 1, find_peaks)                                   \
-  X(limit_range, RangeArguments, kBlock, 1, limit_range)                                 \
-  X(stack_frames, StackArguments, kBlock, 1, stack_frames)                               \
-  X(gather_rows, GatherArguments, kBlock, 1, gather_rows)                                \
-  X(softmax, SoftmaxArguments, kBlock, 1, softmax)                                       \
-  X(top_of_logits, TopArguments, kBlock, 1, top_of_logits)                               \
-  X(top_of_groups, TopArguments, kBlock, 4, top_of_groups)                               \
-  X(embed_tokens, EmbedArguments, kBlock, 1, embed_tokens)                               \
-  X(fill_cache, CacheArguments, kBlock, 1, fill_cache)                                   \
-  X(cached_attention_f32, CacheArguments, kBlock, 1, cached_attention<float>)            \
+#define HARKEN_COMMON_KERNELS(X)                                                           \
+  X(pack_weights, PackArguments, kBlock, 1, pack_weights)                                  \
+  X(prepare_int8, PrepareArguments, kBlock, 2, prepare_int8)                               \
+  X(prepare_f32, PrepareArguments, kBlock, 2, prepare_float<float>)                        \
+  X(resident_8x8, ResidentArguments, kBlock, 2, (short_product<8, 1, 8>))                  \
+  X(resident_16x16, ResidentArguments, kBlock, 2, (short_product<16, 2, 4>))               \
+  X(resident_32x32, ResidentArguments, kBlock, 2, (short_product<32, 4, 2>))               \
+  X(resident_64x32, ResidentArguments, kBlock, 1, tall_product<64>)                        \
+  X(resident_96x32, ResidentArguments, kBlock, 1, tall_product<96>)                        \
+  X(resident_128x32, ResidentArguments, kBlock, 1, tall_product<128>)                      \
+  X(head_32x32, ResidentArguments, kBlock, 2, (short_product<32, 4, 2, true>))             \
+  X(head_128x32, ResidentArguments, kBlock, 1, (tall_product<128, true>))                  \
+  X(tiled_int8_64x128, TiledArguments, kBlock, 2, (tiled_product<64, 2, int, false>))      \
+  X(tiled_int8_128x256, TiledArguments, kBlock, 1, (tiled_product<128, 4, int, false>))    \
+  X(exact_product, ExactArguments, kBlock, 2, exact_product)                               \
+  X(exact_attention_64, AttentionArguments, kAttentionBlock, 1, exact_attention<64>)       \
+  X(exact_attention_128, AttentionArguments, kAttentionBlock, 1, exact_attention<128>)     \
+  X(fsmn, MemoryArguments, kBlock, 1, fsmn)                                                \
+  X(log_mel, LogMelArguments, kBlock, 2, log_mel)                                          \
+  X(find_peaks, RangeArguments, kBlock, 1, find_peaks)                                     \
+  X(limit_range, RangeArguments, kBlock, 1, limit_range)                                   \
+  X(stack_frames, StackArguments, kBlock, 1, stack_frames)                                 \
+  X(gather_rows, GatherArguments, kBlock, 1, gather_rows)                                  \
+  X(softmax, SoftmaxArguments, kBlock, 1, softmax)                                         \
+  X(top_of_logits, TopArguments, kBlock, 1, top_of_logits)                                 \
+  X(top_of_groups, TopArguments, kBlock, 4, top_of_groups)                                 \
+  X(embed_tokens, EmbedArguments, kBlock, 1, embed_tokens)                                 \
+  X(fill_cache, CacheArguments, kBlock, 1, fill_cache)                                     \
+  X(cached_attention_f32, CacheArguments, kBlock, 1, cached_attention<float>)              \
   X(choose_tokens, ChooseArguments, kBlock, 1, choose_tokens)
 
 // These need sm_80. Older cards keep their operands in f32.
-#define HARKEN_BF16_KERNELS(X)                                                           \
-  X(prepare_bf16, PrepareArguments, kBlock, 2, prepare_float<Bf16>)                      \
-  X(tiled_rounding_96x256, TiledArguments, kBlock, 1, (tiled_product<6, 4, int, true>))  \
-  X(tiled_rounding_128x256, TiledArguments, kBlock, 1, (tiled_product<8, 4, int, true>)) \
-  X(tiled_bf16_64x128, TiledArguments, kBlock, 2, (tiled_product<4, 2, float, false>))   \
-  X(tiled_bf16_128x256, TiledArguments, kBlock, 1, (tiled_product<8, 4, float, false>))  \
-  X(attention_64x64, AttentionArguments, kAttentionBlock, 3, (attention<1, 64>))         \
-  X(attention_128x64, AttentionArguments, kAttentionBlock, 2, (attention<2, 64>))        \
-  X(attention_64x128, AttentionArguments, kAttentionBlock, 2, (attention<1, 128>))       \
-  X(attention_128x128, AttentionArguments, kAttentionBlock, 2, (attention<2, 128>))      \
+#define HARKEN_BF16_KERNELS(X)                                                             \
+  X(prepare_bf16, PrepareArguments, kBlock, 2, prepare_float<Bf16>)                        \
+  X(tiled_rounding_96x256, TiledArguments, kBlock, 1, (tiled_product<96, 4, int, true>))   \
+  X(tiled_rounding_128x256, TiledArguments, kBlock, 1, (tiled_product<128, 4, int, true>)) \
+  X(tiled_bf16_64x128, TiledArguments, kBlock, 2, (tiled_product<64, 2, float, false>))    \
+  X(tiled_bf16_128x256, TiledArguments, kBlock, 1, (tiled_product<128, 4, float, false>))  \
+  X(attention_64x64, AttentionArguments, kAttentionBlock, 3, (attention<1, 64>))           \
+  X(attention_128x64, AttentionArguments, kAttentionBlock, 2, (attention<2, 64>))          \
+  X(attention_64x128, AttentionArguments, kAttentionBlock, 2, (attention<1, 128>))         \
+  X(attention_128x128, AttentionArguments, kAttentionBlock, 2, (attention<2, 128>))        \
   X(cached_attention_bf16, CacheArguments, kBlock, 2, cached_attention<Bf16>)
 // clang-format on

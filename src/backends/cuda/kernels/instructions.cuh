@@ -10,16 +10,12 @@ namespace harken::cuda {
 // Every block makes the call, so that a kernel's end implies the end of all before it.
 __device__ inline void await_inputs() {
 #if __CUDA_ARCH__ >= 900
-#ifdef EARLY_TRIGGER
-  asm volatile("griddepcontrol.launch_dependents;\n griddepcontrol.wait;" ::: "memory");
-#else
   asm volatile("griddepcontrol.wait;\n griddepcontrol.launch_dependents;" ::: "memory");
-#endif
 #endif
 }
 
 __device__ inline uint8_t* dynamic_shared() {
-  extern __shared__ __align__(128) uint8_t bytes[];
+  extern __shared__ __align__(1024) uint8_t bytes[];
   return bytes;
 }
 
@@ -91,11 +87,75 @@ __device__ inline void start_copy(uint32_t to, const void* from, bool valid) {
                : "memory");
 }
 
+// Ends a group of this thread's copies.
+__device__ inline void group_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+// Waits for all but this thread's latest kPending groups.
+template <int kPending>
+__device__ void await_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
+}
+
 // Waits for the copies of the whole block.
 __device__ inline void finish_copies() {
   asm volatile("cp.async.wait_all;" ::: "memory");
   __syncthreads();
 }
+#endif
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+// Keeps the compiler from moving a register's other uses in among the wgmmas.
+template <class Word>
+__device__ void pin_register(Word& word) {
+  asm volatile("" : "+r"(word)::"memory");
+}
+
+__device__ inline void publish_to_wgmma() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+__device__ inline void begin_wgmmas() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+__device__ inline void end_wgmmas() {
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+template <int kPending>
+__device__ void await_wgmmas() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
+}
+
+// clang-format off
+#define HARKEN_NAMES_32 \
+  "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15" \
+  ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define HARKEN_NAMES_48 HARKEN_NAMES_32 \
+  ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47"
+#define HARKEN_NAMES_64 HARKEN_NAMES_48 \
+  ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define HARKEN_4(i) "+r"(sums[i]), "+r"(sums[i + 1]), "+r"(sums[i + 2]), "+r"(sums[i + 3])
+#define HARKEN_16(i) HARKEN_4(i), HARKEN_4(i + 4), HARKEN_4(i + 8), HARKEN_4(i + 12)
+#define HARKEN_WGMMA(shape, names, operands, ...)                                              \
+  asm volatile("wgmma.mma_async.sync.aligned." shape ".s32.s8.s8 {" names "}, " operands ", 1;" \
+               : __VA_ARGS__ : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(descriptor))
+
+// Starts sums[16, 2 kSums] += a[16, 32 bytes] b[2 kSums, 32 bytes] in int8, in each of four warps.
+// `a` and each four sums lie as for mma(). `b` is a shared-memory address, of 64-byte rows with
+// that swizzle, in groups of eight that are 512 bytes apart.
+template <int kSums>
+__device__ void wgmma(int (&sums)[kSums], const uint32_t (&a)[4], uint32_t b) {
+  const uint64_t descriptor = 2ULL << 62 | (512ULL / 16) << 32 | 1U << 16 | (b / 16 & 0x3FFF);
+  if constexpr (kSums == 32) {
+    HARKEN_WGMMA("m64n64k32", HARKEN_NAMES_32, "{%32, %33, %34, %35}, %36",
+                 HARKEN_16(0), HARKEN_16(16));
+  } else if constexpr (kSums == 48) {
+    HARKEN_WGMMA("m64n96k32", HARKEN_NAMES_48, "{%48, %49, %50, %51}, %52",
+                 HARKEN_16(0), HARKEN_16(16), HARKEN_16(32));
+  } else {
+    static_assert(kSums == 64);
+    HARKEN_WGMMA("m64n128k32", HARKEN_NAMES_64, "{%64, %65, %66, %67}, %68",
+                 HARKEN_16(0), HARKEN_16(16), HARKEN_16(32), HARKEN_16(48));
+  }
+}
+// clang-format on
 #endif
 
 // Two bf16 values, `low` first in memory.
@@ -166,7 +226,7 @@ __device__ void store_if(bool wanted, void* address, const uint32_t (&words)[kWo
 
 // Only one thread adds to each address. A reduction spares it the wait for the old value.
 __device__ inline void add_if(bool wanted, float* address, float4 value) {
-#if __CUDA_ARCH__ >= 900 && !defined(NO_RED)
+#if __CUDA_ARCH__ >= 900
   const int flag = wanted;
   asm volatile(
       "{.reg .pred p; setp.ne.s32 p, %0, 0; @p red.global.add.v4.f32 [%1], {%2, %3, %4, %5};}" ::

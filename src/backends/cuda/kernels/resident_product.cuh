@@ -1,11 +1,9 @@
 // out = finish(round(norm(in)) W + bias) in int8, in one launch.
 //   in      [rows, inputs] f32 or bf16. A block norms and rounds kHeight whole rows into shared
-//           memory, where they stay while its warps take groups of 8 kN columns in turn
+//           memory, where they stay while its warps take groups of columns in turn
 //   grid    [blocks across, row tiles]
-//   shared  the rows; their steps and peaks; the norm; the sums of sliced groups
-// With few rows a launch is nearly all latency: weights are on their way, kDepth steps of them,
-// before the inputs exist, and long rows are sliced among warps. With many, warps never meet at a
-// barrier again, so one's stores overlap another's products.
+//   shared  the rows; their steps and peaks; the norm; sliced groups' sums, or weight queues
+// Warps never meet at a barrier between groups, so one's stores overlap another's products.
 #pragma once
 
 #include "backends/cuda/kernels/rows.cuh"
@@ -13,143 +11,198 @@
 
 namespace harken::cuda {
 
+// A block's rows, and the columns that each of its warps takes.
+template <int kHeight, class Tile>
+struct ResidentBlock {
+  __device__ ResidentBlock(const ResidentArguments& arguments, int slices)
+      : args(arguments),
+        steps(reinterpret_cast<float*>(dynamic_shared() + Tile::kRows * args.weights.inputs)),
+        peaks(reinterpret_cast<uint32_t*>(steps + Tile::kRows)),
+        norm(steps + 2 * Tile::kRows),
+        spare(norm + (args.norm.gain != nullptr ? 2 * args.weights.inputs : 0)),
+        first_row(blockIdx.y * kHeight),
+        first_column((blockIdx.x * args.groups + warp_index() / slices) * Tile::kColumns),
+        stride(static_cast<int>(blockDim.x) / kWarp / slices * Tile::kColumns),
+        end(min(static_cast<int>(blockIdx.x + 1) * args.groups * Tile::kColumns,
+                (args.weights.outputs + kPaddedOutputs - 1) / kPaddedOutputs * kPaddedOutputs)) {}
+
+  // This is where the kernel waits for its inputs.
+  __device__ void stage_rows() const {
+    const int inputs = args.weights.inputs;
+    const bool has_norm = args.norm.gain != nullptr;
+    if (threadIdx.x < Tile::kRows) peaks[threadIdx.x] = 0;
+    if (has_norm) {
+      for (int i = 4 * threadIdx.x; i < 2 * inputs; i += 4 * blockDim.x) {
+        const float* source = i < inputs ? args.norm.gain + i : args.norm.bias + (i - inputs);
+        *reinterpret_cast<float4*>(norm + i) = __ldg(reinterpret_cast<const float4*>(source));
+      }
+      __syncthreads();
+    }
+    await_inputs();
+    const auto store = [](int row, int chunk, uint32_t word) {
+      const uint32_t within = tile_offset<Tile::kRows>(row, 4 * lane_index());
+      *reinterpret_cast<uint32_t*>(dynamic_shared() + within + chunk * kChunk * Tile::kRows) = word;
+    };
+    quantize<rows_at_once(kHeight)>(args.in,
+                                    {has_norm ? norm : nullptr, norm + inputs, args.norm.epsilon},
+                                    first_row, kHeight, steps, store);
+    Tile::publish_rows();
+    __syncthreads();
+  }
+
+  __device__ static uint32_t rows_at(int step) {
+    return shared_address(dynamic_shared()) + step * Tile::kRows * kStepBytes;
+  }
+
+  // What a CTC head keeps of a group of logits.
+  __device__ void summarise(Tile& tile, int column) const {
+    const Matrix& out = args.out.matrix;
+    tile.mask_columns(column, args.allowed);
+    tile.for_each_row(steps, [&](int, int row, const float(&logits)[8]) {
+      float peak = -FLT_MAX;
+#pragma unroll
+      for (const float logit : logits) peak = fmaxf(peak, logit);
+      peak = across_lanes<4>(peak, Max());
+      float mass = 0;
+#pragma unroll
+      for (const float logit : logits) mass += fast_exp2((logit - peak) * kLog2E);
+      mass = across_lanes<4>(mass, Sum());
+      store_if<2>(lane_index() % 4 == 0 && first_row + row < out.rows,
+                  row_of<LogitGroup>(out, first_row + row) + column / LogitGroup::kSize,
+                  {__float_as_uint(peak), __float_as_uint(mass)});
+    });
+  }
+
+  const ResidentArguments& args;
+  float* const steps;
+  uint32_t* const peaks;
+  float* const norm;
+  void* const spare;
+  const int first_row;
+  const int first_column;
+  const int stride;
+  const int end;
+};
+
 // Leaves the total of `slices` neighbouring warps' sums in the first of them.
-template <int kM, int kN>
-__device__ void join_slices(WarpTile<kM, kN, int>& tile, int* exchange, int slice, int slices) {
-  constexpr int kWarpSums = kM * kN * 4 * kWarp;
-  int* mine = exchange + warp_index() * kWarpSums + lane_index();
-  if (slice != 0) tile.for_each_sum([&](int i, int sum) { mine[i * kWarp] = sum; });
+template <class Tile>
+__device__ void join_slices(Tile& tile, void* memory, int slice, int slices) {
+  constexpr int kSums = Tile::kLaneRows * Tile::kValues;
+  const auto sum = [&](int i) -> int& { return tile.at(i / Tile::kValues, i % Tile::kValues); };
+  int* mine = static_cast<int*>(memory) + warp_index() * kSums * kWarp + lane_index();
+  if (slice != 0) {
+#pragma unroll
+    for (int i = 0; i < kSums; ++i) mine[i * kWarp] = sum(i);
+  }
   __syncthreads();
   if (slice != 0) return;
   for (int other = 1; other < slices; ++other) {
-    tile.for_each_sum([&](int i, int& sum) { sum += mine[other * kWarpSums + i * kWarp]; });
+#pragma unroll
+    for (int i = 0; i < kSums; ++i) sum(i) += mine[(other * kSums + i) * kWarp];
   }
 }
 
-// What a CTC head keeps of its logits.
-template <int kM>
-__device__ void summarise(const WarpTile<kM, 4, int>& tile, const Matrix& out, int first_row,
-                          int group, const float* steps) {
-  tile.for_each_row(steps, [&](int row, const float(&logits)[8]) {
-    float peak = -FLT_MAX;
-#pragma unroll
-    for (const float logit : logits) peak = fmaxf(peak, logit);
-    peak = across_lanes<4>(peak, Max());
-    float mass = 0;
-#pragma unroll
-    for (const float logit : logits) mass += fast_exp2((logit - peak) * kLog2E);
-    mass = across_lanes<4>(mass, Sum());
-    if (lane_index() % 4 == 0 && first_row + row < out.rows) {
-      row_of<LogitGroup>(out, first_row + row)[group] = {peak, mass};
-    }
-  });
-}
-
+// For few rows, when a launch is nearly all latency. kDepth steps of weights are on their way to
+// registers before the inputs exist, and long rows may be sliced among warps.
 template <int kHeight, int kN, int kDepth, bool kHead = false>
-__device__ void resident_product(const ResidentArguments& args) {
-  constexpr int kM =
-      (kHeight + 15) / 16;  // eight rows waste half of each mma, but are staged sooner
-  using Tile = WarpTile<kM, kN, int>;
-  constexpr int kRows = Tile::kRows;
-  const Weights& weights = args.weights;
-  const int inputs = weights.inputs;
-  uint8_t* const rows = dynamic_shared();
-  auto* const steps = reinterpret_cast<float*>(rows + kRows * inputs);
-  auto* const peaks = reinterpret_cast<uint32_t*>(steps + kRows);
-  auto* const norm_copy = reinterpret_cast<float*>(peaks + kRows);
-  const bool has_norm = args.norm.gain != nullptr;
-  auto* const exchange = reinterpret_cast<int*>(norm_copy + (has_norm ? 2 * inputs : 0));
-
-  const int slices = kM * kN <= 4 ? args.slices : 1;
+__device__ void short_product(const ResidentArguments& args) {
+  using Tile = WarpTile<MmaSums<kHeight, kN, int>>;
+  const int slices = kHeight <= kTallestSliced ? args.slices : 1;
   const int slice = warp_index() % slices;
-  const int step_count = weights.steps / slices;
-  const int first_step = slice * step_count;
-  const int stride = static_cast<int>(blockDim.x) / kWarp / slices * Tile::kColumns;
-  const int block_columns = args.groups * Tile::kColumns;
-  const int padded = (weights.outputs + kPaddedOutputs - 1) / kPaddedOutputs * kPaddedOutputs;
-  const int end = min(static_cast<int>(blockIdx.x + 1) * block_columns, padded);
-  const int first_row = blockIdx.y * kHeight;
-  int column = blockIdx.x * block_columns + warp_index() / slices * Tile::kColumns;
+  const int steps = args.weights.steps / slices;
+  const int first_step = slice * steps;
+  const ResidentBlock<kHeight, Tile> block(args, slices);
+  int column = block.first_column;
 
-  Tile tile(weights, kHead || is_bf16(args.out.matrix));
+  Tile tile(args.weights, kHead || is_bf16(args.out.matrix));
   typename Tile::Step ring[kDepth];
-  if (column < end) {
+  if (column < block.end) {
 #pragma unroll
     for (int d = 0; d < kDepth; ++d) {
-      if (d < step_count) tile.load(ring[d], column, first_step + d);
+      if (d < steps) tile.load(ring[d], column, first_step + d);
     }
     tile.load_columns(column);
-    if constexpr (kM <= 2) {
-      // What the ring cannot hold yet, into the cache.
-      constexpr int kLinesPerStep = 8 * kStepBytes / 128;
-      for (int line = kDepth * kLinesPerStep + lane_index(); line < step_count * kLinesPerStep;
-           line += kWarp) {
+    // What the ring cannot hold yet, into the cache. A step of eight weight rows is four lines.
+    for (int line = 4 * kDepth + lane_index(); line < 4 * steps; line += kWarp) {
 #pragma unroll
-        for (int n = 0; n < kN; ++n) {
-          prefetch(static_cast<const uint8_t*>(weights.values) + 128 * line +
-                   packed_offset(column + 8 * n, first_step * kStepBytes, weights.steps));
-        }
-      }
+      for (int n = 0; n < kN; ++n)
+        prefetch(tile.weights_at(column + 8 * n, first_step) + 128 * line);
     }
   }
-  if (threadIdx.x < kRows) peaks[threadIdx.x] = 0;
-  if (has_norm) {
-    for (int i = 4 * threadIdx.x; i < 2 * inputs; i += 4 * blockDim.x) {
-      const float* source = i < inputs ? args.norm.gain + i : args.norm.bias + (i - inputs);
-      *reinterpret_cast<float4*>(norm_copy + i) = __ldg(reinterpret_cast<const float4*>(source));
-    }
-    __syncthreads();
-  }
+  block.stage_rows();
 
-  await_inputs();
-  const RowNorm norm = {has_norm ? norm_copy : nullptr, norm_copy + inputs, args.norm.epsilon};
-  quantize<(kHeight > 32  ? 4
-            : kHeight > 8 ? 2
-                          : 1)>(
-      args.in, norm, first_row, kHeight, steps, [&](int row, int chunk, uint32_t word) {
-        const uint32_t within = tile_offset<kRows>(row, 4 * lane_index());
-        *reinterpret_cast<uint32_t*>(rows + within + chunk * kChunk * kRows) = word;
-      });
-  __syncthreads();
-
-  const uint32_t first_rows = shared_address(rows) + first_step * kRows * kStepBytes;
-  for (; column < end; column += stride) {
-    const bool more = column + stride < end;
+  for (; column < block.end; column += block.stride) {
+    const bool more = column + block.stride < block.end;
     tile.clear();
-    for (int base = 0; base < step_count; base += kDepth) {
+    for (int base = 0; base < steps; base += kDepth) {
 #pragma unroll
       for (int d = 0; d < kDepth; ++d) {
         const int step = base + d;
-        if (d > 0 && d % 2 == 0 && step >= step_count) break;
-        tile.multiply(first_rows + step * kRows * kStepBytes, ring[d]);
+        if (d > 0 && d % 2 == 0 && step >= steps) break;
+        tile.multiply(block.rows_at(first_step + step), ring[d]);
         // A slot that this group is done with takes the next group's first steps.
-        const bool wraps = step + kDepth >= step_count;
+        const bool wraps = step + kDepth >= steps;
         if (!wraps || more) {
-          tile.load(ring[d], wraps ? column + stride : column,
+          tile.load(ring[d], wraps ? column + block.stride : column,
                     first_step + (wraps ? d : step + kDepth));
         }
-        if (kM > 2) pin_loads();
       }
     }
     if constexpr (kHead) {
-      tile.mask_columns(column, args.allowed);
-      summarise(tile, args.out.matrix, first_row, column / LogitGroup::kSize, steps);
+      block.summarise(tile, column);
     } else {
-      if (slices > 1) join_slices(tile, exchange, slice, slices);
-      if (slice == 0) {
-        tile.template finish<kHeight>(args.out, first_row, column, steps,
-                                      kM >= 4 && args.peaks.values != nullptr ? peaks : nullptr);
+      if (slices > 1) join_slices(tile, block.spare, slice, slices);
+      if (slice == 0) tile.finish(args.out, block.first_row, column, block.steps);
+    }
+    if (more) tile.load_columns(column + block.stride);
+  }
+}
+
+// For many rows. A head's groups must be summed as short_product sums them, so it keeps to
+// mma.sync.
+template <int kHeight, bool kHead = false>
+__device__ void tall_product(const ResidentArguments& args) {
+  using Tile =
+      WarpTile<std::conditional_t<kHead, MmaSums<kHeight, 4, int>, FastestSums<kHeight, 4, int>>>;
+  const ResidentBlock<kHeight, Tile> block(args, 1);
+  const Matrix& out = args.out.matrix;
+  const int rows = min(kHeight, out.rows - block.first_row);
+  Tile tile(args.weights, kHead || is_bf16(out));
+  WeightQueue<Tile> queue(tile, block.spare, args.weights.steps, block.first_column, block.stride,
+                          block.end);
+  block.stage_rows();
+
+  for (int column = block.first_column; column < block.end; column += block.stride) {
+    if (args.out.finish == Finish::kAdd && column < out.columns) {
+      for (int row = lane_index(); row < rows; row += kWarp) {
+        prefetch(row_of<float>(out, block.first_row + row) + column);
       }
     }
-    if (more) tile.load_columns(column + stride);
+    tile.load_columns(column);
+    tile.clear();
+#pragma unroll 1
+    for (int step = 0; step < args.weights.steps; step += 2) {
+#pragma unroll
+      for (int i = 0; i < 2; ++i) {
+        typename Tile::Step weights;
+        queue.pop(weights);
+        tile.multiply(block.rows_at(step + i), weights);
+      }
+    }
+    tile.settle();
+    if constexpr (kHead) {
+      block.summarise(tile, column);
+    } else {
+      tile.template finish<true>(args.out, block.first_row, column, block.steps);
+    }
   }
 
-  if (kM >= 4 && args.peaks.values != nullptr) {
-    __syncthreads();
-    const int row = first_row + threadIdx.x;
-    if (threadIdx.x < kRows && row < args.in.rows) {
-      args.peaks.values[row * args.peaks.parts + blockIdx.x] = __uint_as_float(peaks[threadIdx.x]);
-    }
+  if (kHead || args.peaks.values == nullptr) return;
+  tile.share_peaks(block.peaks);
+  __syncthreads();
+  if (threadIdx.x < rows) {
+    args.peaks.values[(block.first_row + threadIdx.x) * args.peaks.parts + blockIdx.x] =
+        __uint_as_float(block.peaks[threadIdx.x]);
   }
 }
 

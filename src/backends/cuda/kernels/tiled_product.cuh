@@ -2,8 +2,10 @@
 //   in    [rows, steps * 64 bytes], already int8 (Sum is int) or bf16 (Sum is float). With kRounds
 //         it is bf16 whose peaks are known, and is rounded to 8 bits on its way in, which spares
 //         a feed-forward block one pass over its widest matrix
-//   grid  [outputs / (64 kN), rows / (16 kM)], the eight warps side by side
-// Rows pass through registers into two stages of shared memory, a stage ahead of the products.
+//   grid  [outputs / (64 kN), rows / kRows], the eight warps side by side
+//   shared  three stages of rows; their steps; the weight queues
+// Rows pass through registers into the stage ahead of the products, while the one behind may still
+// be in use.
 #pragma once
 
 #include "backends/cuda/kernels/rows.cuh"
@@ -11,28 +13,25 @@
 
 namespace harken::cuda {
 
-template <int kM, int kN, class Sum, bool kRounds>
+template <int kRows, int kN, class Sum, bool kRounds>
 __device__ void tiled_product(const TiledArguments& args) {
-  using Tile = WarpTile<kM, kN, Sum>;
-  constexpr int kRows = Tile::kRows;
+  using Tile = WarpTile<FastestSums<kRows, kN, Sum>>;
   constexpr int kLines = kRounds ? 2 : 1;  // of 128 bytes, that make a row's stage
   constexpr int kRowGap = kBlock / 8;
   constexpr int kMyRows = kRows / kRowGap;
-  __shared__ __align__(128) uint8_t stages[2][kRows * kStageBytes];
-  __shared__ float steps[kRows];
+  const auto staged = [](int stage) {
+    return dynamic_shared() + stage % kTiledStages * kRows * kStageBytes;
+  };
+  auto* const steps = reinterpret_cast<float*>(staged(0) + kTiledStages * kRows * kStageBytes);
 
   const Weights& weights = args.weights;
   const int first_row = blockIdx.y * kRows;
   const int rows = min(kRows, args.out.matrix.rows - first_row);
-  const int wanted_column = (blockIdx.x * kBlockWarps + warp_index()) * Tile::kColumns;
-  const bool has_columns = wanted_column < weights.outputs;
-  const int column = has_columns ? wanted_column : 0;
+  const int column = (blockIdx.x * kBlockWarps + warp_index()) * Tile::kColumns;
 
   Tile tile(weights, is_bf16(args.out.matrix));
-  typename Tile::Step ring[2];
-  tile.load(ring[0], column, 0);
-  tile.load(ring[1], column, 1);
-  tile.clear();
+  WeightQueue<Tile> queue(tile, steps + kRows, weights.steps, column, weights.outputs,
+                          weights.outputs);
   await_inputs();
 
   const int my_row = threadIdx.x / 8;
@@ -53,7 +52,7 @@ __device__ void tiled_product(const TiledArguments& args) {
     }
   };
   const auto store = [&](int stage) {
-    uint8_t* const first = stages[stage % 2] + tile_offset<kRows>(my_row, my_piece * 16 / kLines);
+    uint8_t* const first = staged(stage) + tile_offset<kRows>(my_row, my_piece * 16 / kLines);
 #pragma unroll
     for (int i = 0; i < kMyRows * kLines; ++i) {
       uint8_t* const to = first + (i / kLines * kRowGap + i % kLines * kRows) * kStepBytes;
@@ -66,45 +65,49 @@ __device__ void tiled_product(const TiledArguments& args) {
         *reinterpret_cast<uint4*>(to) = piece;
       }
     }
+    Tile::publish_rows();
   };
 
+  const int last = weights.steps / 2 - 1;
   fetch(0);
   if constexpr (std::is_same_v<Sum, int>) {
+    const auto row_at = [&](int i) { return first_row + min(my_row + i * kRowGap, rows - 1); };
+    float peaks[kMyRows] = {};
+#pragma unroll 1
+    for (int part = my_piece; kRounds && part < args.peaks.parts; part += 8) {
+#pragma unroll
+      for (int i = 0; i < kMyRows; ++i) {
+        peaks[i] = max_or_nan(peaks[i], args.peaks.values[row_at(i) * args.peaks.parts + part]);
+      }
+    }
 #pragma unroll
     for (int i = 0; i < kMyRows; ++i) {
-      const int row = first_row + min(my_row + i * kRowGap, rows - 1);
-      float peak = 0;
-      if constexpr (kRounds) {
-        for (int part = my_piece; part < args.peaks.parts; part += 8) {
-          peak = max_or_nan(peak, args.peaks.values[row * args.peaks.parts + part]);
-        }
-        peak = across_lanes<8>(peak, max_or_nan);
-        inverses[i] = inverse_step_of(peak);
-      }
-      if (my_piece == 0)
-        steps[my_row + i * kRowGap] = kRounds ? step_of(peak) : args.in.scales[row];
+      const float peak = kRounds ? across_lanes<8>(peaks[i], max_or_nan) : 0;
+      const float step = kRounds ? step_of(peak) : args.in.scales[row_at(i)];
+      inverses[i] = inverse_step_of(peak);
+      if (my_piece == 0) steps[my_row + i * kRowGap] = step;
     }
   }
   store(0);
+  fetch(min(1, last));
+  tile.clear();
 
   // Past the end the loop fetches the last stage again, which keeps it free of branches.
-  const int last = weights.steps / 2 - 1;
-  fetch(min(1, last));
+#pragma unroll 1
   for (int stage = 0; stage <= last; ++stage) {
+    typename Tile::Step first, second;
+    queue.pop(first);
     __syncthreads();
-    const uint32_t staged = shared_address(stages[stage % 2]);
-    const int next = min(stage + 1, last);
-    tile.multiply(staged, ring[0]);
-    tile.load(ring[0], column, 2 * next);
+    tile.multiply(shared_address(staged(stage)), first);
     store(stage + 1);
     fetch(min(stage + 2, last));
-    pin_loads();
-    tile.multiply(staged + kRows * kStepBytes, ring[1]);
-    tile.load(ring[1], column, 2 * next + 1);
+    queue.pop(second);
+    tile.multiply(shared_address(staged(stage)) + kRows * kStepBytes, second);
   }
-  if (!has_columns) return;
+  tile.settle();
+  if (column >= weights.outputs) return;
   tile.load_columns(column);
-  tile.finish(args.out, first_row, column, steps, nullptr);
+  tile.finish(args.out, first_row, column, steps);
 }
 
 // Puts weights in the packed order, a thread to a word. Padding becomes zero.

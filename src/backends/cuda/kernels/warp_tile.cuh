@@ -1,20 +1,10 @@
-// A warp's share of a tensor-core product: 16 kM rows by 8 kN columns.
-//
-// The block's rows are in shared memory. Weights go straight from global memory to registers,
-// because no two warps of a block want the same ones. Integer sums are exact, and float sums always
-// run along the row in order, so results do not depend on the tile.
+// A warp's share of a tensor-core product: from its weights, through its sums, to the output.
+// No two warps of a block want the same weights, so each fetches its own and meets no barrier.
 #pragma once
 
-#include "backends/cuda/kernels/common.cuh"
+#include "backends/cuda/kernels/warp_sums.cuh"
 
 namespace harken::cuda {
-
-// Rows in shared memory lie as [steps][rows][64 bytes], with the 16-byte pieces of a row permuted
-// so that eight rows' pieces fall in different banks.
-template <int kRows>
-__device__ uint32_t tile_offset(uint32_t row, uint32_t byte) {
-  return (byte / kStepBytes * kRows + row) * kStepBytes + (byte % kStepBytes ^ (row & 6) << 3);
-}
 
 __device__ inline float gelu(float x) {
   const float half = 0.5F * x;
@@ -36,41 +26,38 @@ __device__ __noinline__ void finish_pair(const Output& out, int row, int column,
   finish_element(out, row, column + 1, second);
 }
 
-template <int kM, int kN, class Sum>
-class WarpTile {
+template <class Sums>
+class WarpTile : public Sums {
  public:
-  static constexpr int kRows = 16 * kM;
-  static constexpr int kColumns = 8 * kN;
-  static constexpr int kValues = 2 * kN;  // that a lane has in one row
-  using Step = uint4[kN];
+  using Sums::kColumns, Sums::kLaneRows, Sums::kRows, Sums::kValues;
+  using typename Sums::Step;
 
-  // Weight rows are dealt to the lanes so that each lane's results make whole 16-byte stores:
-  // runs of 8 columns for a bf16 output, and of 4 for an f32 one.
   __device__ WarpTile(const Weights& weights, bool narrow_output)
-      : weights_(weights), narrow_(narrow_output) {
-    const int output = column_of(lane_index() / 8, lane_index() / 4 % 2);
-    first_ = static_cast<const uint8_t*>(weights.values) +
-             packed_offset(output, lane_index() % 4 * 4, weights.steps);
+      : Sums(narrow_output), weights_(weights) {}
+
+  // Where a step of eight weight rows begins.
+  __device__ const uint8_t* weights_at(int first_column, int step) const {
+    const uint32_t offset = (first_column * weights_.steps + 8 * step) * kStepBytes;
+    return static_cast<const uint8_t*>(weights_.values) + offset;
   }
 
   __device__ void load(Step& out, int first_column, int step) const {
-    const uint32_t row_bytes = weights_.steps * kStepBytes;
-    const uint8_t* source = first_ + (first_column * row_bytes + step * 8 * kStepBytes);
-    const uint32_t second_run = narrow_ ? 4 * kStepBytes : 16 * row_bytes;
 #pragma unroll
-    for (int n = 0; n < kN; ++n) {
-      out[n] = load_weights(source + n / 2 * second_run + n % 2 * 2 * kStepBytes);
+    for (int n = 0; n < kColumns / 8; ++n) {
+      const uint32_t row = this->weight_row(n);
+      const uint32_t offset = (row / 8 * 8 * weights_.steps + row % 8) * kStepBytes;
+      out[n] = load_weights(weights_at(first_column, step) + (offset + lane_index() % 4 * 16));
     }
   }
 
   __device__ void load_columns(int first_column) {
 #pragma unroll
     for (int i = 0; i < kValues; i += 2) {
-      const int column = first_column + column_of(i);
-      const float2 bias = __ldg(reinterpret_cast<const float2*>(weights_.bias + column));
+      const int column = first_column + this->column(i);
+      const float2 bias = *reinterpret_cast<const float2*>(weights_.bias + column);
       bias_[i] = bias.x, bias_[i + 1] = bias.y;
-      if constexpr (std::is_same_v<Sum, int>) {
-        const float2 scale = __ldg(reinterpret_cast<const float2*>(weights_.scales + column));
+      if constexpr (kScaled) {
+        const float2 scale = *reinterpret_cast<const float2*>(weights_.scales + column);
         scales_[i] = scale.x, scales_[i + 1] = scale.y;
       }
     }
@@ -80,151 +67,191 @@ class WarpTile {
   __device__ void mask_columns(int first_column, const uint8_t* allowed) {
 #pragma unroll
     for (int i = 0; i < kValues; ++i) {
-      const int id = first_column + column_of(i);
+      const int id = first_column + this->column(i);
       if (id >= weights_.outputs || (allowed != nullptr && allowed[id] == 0)) bias_[i] = -INFINITY;
     }
   }
 
-  __device__ void clear() {
-    for_each_sum([](int, Sum& sum) { sum = 0; });
-  }
-
+  // Calls visit(part, row of the tile, values) for this lane's rows, whose scales are `steps`.
   template <class Visit>
-  __device__ void for_each_sum(Visit visit) {
+  __device__ void for_each_row(const float* steps, Visit visit) {
 #pragma unroll
-    for (int i = 0; i < kM * kN * 4; ++i) visit(i, sums_[i / (kN * 4)][i / 4 % kN][i % 4]);
-  }
-
-  // `rows` is the shared-memory address of one step of the block's rows.
-  __device__ void multiply(uint32_t rows, const Step& weights) {
+    for (int first = 0; first < kLaneRows; first += kRun) {
+      float run_steps[kRun];
 #pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      const uint32_t first =
-          rows + tile_offset<kRows>(lane_index() % 16, 32 * half + lane_index() / 16 * 16);
+      for (int r = 0; r < kRun; ++r) run_steps[r] = kScaled ? steps[Sums::row(first + r)] : 1;
 #pragma unroll
-      for (int m = 0; m < kM; ++m) {
-        uint32_t a[4];
-        load_fragments(a, first + m * 16 * kStepBytes);
+      for (int r = 0; r < kRun; ++r) {
+        float values[kValues];
 #pragma unroll
-        for (int n = 0; n < kN; ++n) {
-          const uint4 b = weights[n];
-          mma(sums_[m][n], a, half == 0 ? b.x : b.z, half == 0 ? b.y : b.w);
+        for (int i = 0; i < kValues; ++i) {
+          const auto sum = static_cast<float>(this->at(first + r, i));
+          values[i] = fmaf(sum, kScaled ? __fmul_rn(run_steps[r], scales_[i]) : 1, bias_[i]);
         }
+        visit(first + r, Sums::row(first + r), values);
       }
     }
   }
 
-  // Calls visit(row of the tile, values) for this lane's rows. `steps` are the rows' scales.
-  template <int kHeight = kRows, class Visit>
-  __device__ void for_each_row(const float* steps, Visit visit) const {
-    float my_steps[2 * kM];
-    if constexpr (std::is_same_v<Sum, int>) {
-#pragma unroll
-      for (int part = 0; part < kHeight / 8; ++part)
-        my_steps[part] = steps[8 * part + lane_index() / 4];
-    }
-#pragma unroll
-    for (int part = 0; part < kHeight / 8; ++part) {
-      const int row = 8 * part + lane_index() / 4;
-      float values[kValues];
-#pragma unroll
-      for (int i = 0; i < kValues; ++i) {
-        const auto sum = static_cast<float>(sums_[part / 2][i / 2][part % 2 * 2 + i % 2]);
-        if constexpr (std::is_same_v<Sum, int>) {
-          values[i] = fmaf(sum, __fmul_rn(my_steps[part], scales_[i]), bias_[i]);
-        } else {
-          values[i] = __fadd_rn(sum, bias_[i]);
-        }
-      }
-      visit(row, values);
-    }
-  }
-
-  // `peaks`, if not null, gathers the largest magnitude in each row of an aligned bf16 output.
-  template <int kHeight = kRows>
-  __device__ void finish(const Output& out, int first_row, int first_column, const float* steps,
-                         uint32_t* peaks) const {
+  // With kNotesPeaks, an aligned bf16 output's rows count towards share_peaks().
+  template <bool kNotesPeaks = false>
+  __device__ void finish(const Output& out, int first_row, int first_column, const float* steps) {
+    using Values = const float(&)[kValues];
     const int rows = out.matrix.rows - first_row;
     const int columns = out.matrix.columns - first_column;
+    const int stride = out.matrix.stride;
     const bool whole = out.aligned != 0 && kColumns <= columns;
     const bool plain = out.finish == Finish::kStore;
-    const auto store_bf16 = [&](auto activate, auto with_peaks) {
-      Bf16* const first = row_of<Bf16>(out.matrix, first_row) + first_column + column_of(0);
-      for_each_row<kHeight>(steps, [&](int row, const float(&values)[kValues]) {
-        uint32_t pairs[kN];
-        uint32_t peak = 0;
+    const auto store_bf16 = [&](auto activate, bool notes_peaks) {
+      Bf16* const first = row_of<Bf16>(out.matrix, first_row) + first_column + this->column(0);
+      for_each_row(steps, [&](int part, int row, Values values) {
+        uint32_t pairs[kValues / 2];
 #pragma unroll
-        for (int n = 0; n < kN; ++n) {
+        for (int n = 0; n < kValues / 2; ++n) {
           pairs[n] = pack_bf16(activate(values[2 * n]), activate(values[2 * n + 1]));
-          if constexpr (decltype(with_peaks)::value) peak = max_magnitudes(peak, pairs[n]);
+          if (notes_peaks) peaks_[part] = max_magnitudes(peaks_[part], pairs[n]);
         }
-        store_if(row < rows, first + row * out.matrix.stride, pairs);
-        if constexpr (decltype(with_peaks)::value) atomicMax(peaks + row, larger_half(peak));
+        store_if(row < rows, first + row * stride, pairs);
       });
-    };
-    const auto activate_and_store = [&](auto activate) {
-      peaks != nullptr ? store_bf16(activate, std::true_type())
-                       : store_bf16(activate, std::false_type());
     };
     float* const first_f32 = row_of<float>(out.matrix, first_row) + first_column;
 
     if (whole && is_bf16(out.matrix)) {
-      if (plain && peaks == nullptr)
-        return store_bf16([](float x) { return x; }, std::false_type());
-      if (out.finish == Finish::kGelu) return activate_and_store([](float x) { return gelu(x); });
-      activate_and_store([least = plain ? -INFINITY : 0](float x) { return max_or_nan(x, least); });
+      if (plain) return store_bf16([](float x) { return x; }, false);
+      if (out.finish == Finish::kGelu) return store_bf16(gelu, kNotesPeaks);
+      store_bf16([](float x) { return max_or_nan(x, 0); }, kNotesPeaks);
     } else if (whole && out.finish == Finish::kAdd) {
-      for_each_row<kHeight>(steps, [&](int row, const float(&values)[kValues]) {
-        add_row(row < rows, first_f32 + row * out.matrix.stride, values);
+      for_each_row(steps, [&](int, int row, Values values) {
+        add_row(row < rows, first_f32 + row * stride, values);
       });
     } else if (plain && !is_bf16(out.matrix)) {
       // Logits, whose rows are seldom aligned.
-      for_each_row<kHeight>(steps, [&](int row, const float(&values)[kValues]) {
+      for_each_row(steps, [&](int, int row, Values values) {
         if (row >= rows) return;
 #pragma unroll
         for (int i = 0; i < kValues; ++i) {
-          if (column_of(i) < columns) first_f32[row * out.matrix.stride + column_of(i)] = values[i];
+          if (this->column(i) < columns) first_f32[row * stride + this->column(i)] = values[i];
         }
       });
     } else {
-      for_each_row<kHeight>(steps, [&](int row, const float(&values)[kValues]) {
+      for_each_row(steps, [&](int, int row, Values values) {
         if (row >= rows) return;
 #pragma unroll
         for (int i = 0; i < kValues; i += 2) {
-          finish_pair(out, first_row + row, first_column + column_of(i), values[i], values[i + 1]);
+          finish_pair(out, first_row + row, first_column + this->column(i), values[i],
+                      values[i + 1]);
         }
       });
     }
   }
 
- private:
-  // The column of value `index` in the lanes that are `lane` modulo 4.
-  __device__ int column_of(int lane, int index) const {
-    return kN < 4 || narrow_ ? lane * kValues + index : index / 4 * 16 + lane * 4 + index % 4;
+  // Raises each row's entry to the largest magnitude that was activated in it, as an f32's bits.
+  __device__ void share_peaks(uint32_t* peaks) const {
+#pragma unroll
+    for (int part = 0; part < kLaneRows; ++part) {
+      atomicMax(peaks + Sums::row(part), larger_half(peaks_[part]));
+    }
   }
-  __device__ int column_of(int index) const { return column_of(lane_index() % 4, index); }
+
+ private:
+  static constexpr bool kScaled = std::is_same_v<typename Sums::Sum, int>;
+  static constexpr int kRun = kLaneRows % 8 == 0 ? 8 : kLaneRows;  // whose scales load together
 
   __device__ void add_row(bool wanted, float* row, const float (&values)[kValues]) const {
-    if constexpr (kN == 1) {
+    if constexpr (kValues == 2) {
       // Two lanes make one quad.
-      add_if(wanted && lane_index() % 2 == 0, row + column_of(0),
+      add_if(wanted && lane_index() % 2 == 0, row + this->column(0),
              {values[0], values[1], __shfl_down_sync(~0U, values[0], 1),
               __shfl_down_sync(~0U, values[1], 1)});
     } else {
 #pragma unroll
       for (int i = 0; i < kValues; i += 4) {
-        add_if(wanted, row + column_of(i),
+        add_if(wanted, row + this->column(i),
                {values[i], values[i + 1], values[i + 2], values[i + 3]});
       }
     }
   }
 
   const Weights& weights_;
-  const bool narrow_;
-  const uint8_t* first_;  // this lane's first weights
   float scales_[kValues];
   float bias_[kValues];
-  Sum sums_[kM][kN][4];
+  uint32_t peaks_[kLaneRows] = {};
+};
+
+// A warp's weights in the order that it needs them: every step of the columns from `column` on,
+// then of those `stride` further, up to `end`. They wait kQueuedSteps ahead in shared memory, which
+// was 10% faster on an H100 than one step ahead in registers, as Turing has them.
+template <class Tile>
+class WeightQueue {
+ public:
+  __device__ WeightQueue(const Tile& tile, void* memory, int steps, int column, int stride, int end)
+      : tile_(tile),
+        slots_(static_cast<uint8_t*>(memory) + warp_index() * kQueuedSteps * kSlotBytes),
+        steps_(steps),
+        stride_(stride),
+        end_(end),
+        column_(column) {
+#pragma unroll
+    for (int i = 0; i < (__CUDA_ARCH__ >= 800 ? kQueuedSteps : 1); ++i) request();
+  }
+
+#if __CUDA_ARCH__ >= 800
+  __device__ ~WeightQueue() { await_copies<0>(); }
+#endif
+
+  __device__ void pop(typename Tile::Step& out) {
+#if __CUDA_ARCH__ >= 800
+    await_copies<kQueuedSteps - 1>();
+    __syncwarp();
+#pragma unroll
+    for (int n = 0; n < kN; ++n) {
+      out[n] = *reinterpret_cast<const uint4*>(slots_ + slot_ + offset(tile_.weight_row(n)));
+    }
+    __syncwarp();
+    request();
+#else
+#pragma unroll
+    for (int n = 0; n < kN; ++n) out[n] = ahead_[n];
+    request();
+    pin_loads();
+#endif
+  }
+
+ private:
+  static constexpr int kN = Tile::kColumns / 8;
+  static constexpr int kSlotBytes = Tile::kColumns * kStepBytes;
+
+  // Of this lane's piece of a row. Rows that are read together fall in different banks.
+  __device__ static uint32_t offset(uint32_t row) {
+    return (row ^ row / 4 % 2) * kStepBytes + lane_index() % 4 * 16;
+  }
+
+  __device__ void request() {
+    const bool wanted = column_ < end_;
+    const int column = wanted ? column_ : 0;
+#if __CUDA_ARCH__ >= 800
+#pragma unroll
+    for (int n = 0; n < kN; ++n) {
+      start_copy(shared_address(slots_) + slot_ + offset(lane_index() / 4) + 8 * n * kStepBytes,
+                 tile_.weights_at(column + 8 * n, step_) + 16 * lane_index(), wanted);
+    }
+    group_copies();
+    slot_ = slot_ == (kQueuedSteps - 1) * kSlotBytes ? 0 : slot_ + kSlotBytes;
+#else
+    tile_.load(ahead_, column, step_);
+#endif
+    if (++step_ == steps_) step_ = 0, column_ += stride_;
+  }
+
+  const Tile& tile_;
+  uint8_t* const slots_;
+  const int steps_;
+  const int stride_;
+  const int end_;
+  int column_;
+  int step_ = 0;
+  int slot_ = 0;
+  typename Tile::Step ahead_;
 };
 
 }  // namespace harken::cuda

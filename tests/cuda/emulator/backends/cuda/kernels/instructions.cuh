@@ -74,9 +74,37 @@ inline void start_copy(uint32_t to, const void* from, bool valid) {
   emulator::start_copy(shared_pointer(to), valid ? static_cast<const uint4*>(from) : nullptr);
 }
 
+using emulator::group_copies;
+
+template <int kPending>
+void await_copies() {
+  emulator::await_copies(kPending);
+}
+
 inline void finish_copies() {
-  emulator::finish_copies();
+  group_copies();
+  await_copies<0>();
   __syncthreads();
+}
+
+// Here a wgmma ends at once, so there is nothing to wait for.
+template <class Word>
+void pin_register(Word& /*word*/) {}
+inline void publish_to_wgmma() {}
+inline void begin_wgmmas() {}
+inline void end_wgmmas() {}
+template <int kPending>
+void await_wgmmas() {}
+
+template <int kSums>
+void wgmma(int (&sums)[kSums], const uint32_t (&a)[4], uint32_t b) {
+  for (int tile = 0; tile < kSums / 4; ++tile) {
+    const auto word = [&](uint32_t piece) {
+      const uint32_t address = b + (8 * tile + threadIdx.x % 32 / 4) * 64 + 16 * piece;
+      return (&shared_pointer(address ^ (address >> 3 & 0x30))->x)[threadIdx.x % 4];
+    };
+    mma(reinterpret_cast<int(&)[4]>(sums[4 * tile]), a, word(0), word(1));
+  }
 }
 
 inline uint32_t pack_bf16(float low, float high) {

@@ -1,0 +1,143 @@
+// The running sums of a warp's share of a product, in two forms with one interface.
+//
+// The block's rows are in shared memory, and a step's weights in registers. Integer sums are exact,
+// and float sums always run along the row in order, so results do not depend on the form or size.
+// Each lane ends with kValues columns of kLaneRows rows; weight rows are dealt to the lanes so that
+// those columns are neighbours, and are stored together.
+#pragma once
+
+#include "backends/cuda/kernels/common.cuh"
+
+namespace harken::cuda {
+
+// Rows in shared memory lie as [steps][rows][64 bytes], with the 16-byte pieces of a row permuted
+// so that eight rows' pieces fall in different banks. It is also wgmma's 64-byte swizzle.
+template <int kRows>
+__device__ uint32_t tile_offset(uint32_t row, uint32_t byte) {
+  return (byte / kStepBytes * kRows + row) * kStepBytes + (byte % kStepBytes ^ (row & 6) << 3);
+}
+
+// kHeight rows by 8 kN columns, with mma.sync. Eight rows waste half of each instruction.
+template <int kHeight, int kN, class Number>
+class MmaSums {
+ public:
+  using Sum = Number;
+  using Step = uint4[kN];
+  static constexpr int kRows = kHeight < 16 ? 16 : kHeight;  // in shared memory
+  static constexpr int kColumns = 8 * kN;
+  static constexpr int kLaneRows = kHeight / 8;
+  static constexpr int kValues = 2 * kN;
+
+  // 16 bytes are a run of 8 columns in a narrow output, and of 4 in an f32 one.
+  __device__ explicit MmaSums(bool narrow_output) : narrow_(narrow_output) {}
+
+  __device__ static int row(int part) { return 8 * part + lane_index() / 4; }
+  __device__ int column(int index) const { return column(lane_index() % 4, index); }
+  __device__ int weight_row(int n) const {
+    return column(lane_index() / 8, 2 * n + lane_index() / 4 % 2);
+  }
+  __device__ Sum& at(int part, int index) {
+    return sums_[part / 2][index / 2][part % 2 * 2 + index % 2];
+  }
+
+  __device__ void clear() {
+#pragma unroll
+    for (int i = 0; i < kRows / 8 * kValues; ++i) at(i / kValues, i % kValues) = 0;
+  }
+
+  // `rows` is the shared-memory address of one step of the block's rows.
+  __device__ void multiply(uint32_t rows, const Step& weights) {
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const uint32_t first =
+          rows + tile_offset<kRows>(lane_index() % 16, 32 * half + lane_index() / 16 * 16);
+#pragma unroll
+      for (int m = 0; m < kRows / 16; ++m) {
+        uint32_t a[4];
+        load_fragments(a, first + m * 16 * kStepBytes);
+#pragma unroll
+        for (int n = 0; n < kN; ++n) {
+          const uint4 b = weights[n];
+          mma(sums_[m][n], a, half == 0 ? b.x : b.z, half == 0 ? b.y : b.w);
+        }
+      }
+    }
+  }
+
+  __device__ static void publish_rows() {}
+  __device__ void settle() {}
+
+ private:
+  __device__ int column(int lane, int index) const {
+    return kN < 4 || narrow_ ? lane * kValues + index : index / 4 * 16 + lane * 4 + index % 4;
+  }
+
+  const bool narrow_;
+  Sum sums_[kRows / 16][kN][4];
+};
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+// kHeight rows by 32 columns in int8, with Hopper's wgmma, which four warps issue together. The
+// product is transposed, so that the rows are the operand that it reads from shared memory.
+template <int kHeight>
+class WgmmaSums {
+ public:
+  using Sum = int;
+  using Step = uint4[4];
+  static constexpr int kRows = kHeight;
+  static constexpr int kColumns = 32;
+  static constexpr int kLaneRows = kHeight / 4;
+  static constexpr int kValues = 4;
+
+  __device__ explicit WgmmaSums(bool /*narrow_output*/) {}
+
+  __device__ static int row(int part) { return part / 2 * 8 + lane_index() % 4 * 2 + part % 2; }
+  __device__ int column(int index) const { return lane_index() / 4 * 4 + index; }
+  __device__ int weight_row(int n) const { return column(n); }
+  __device__ int& at(int part, int index) {
+    return sums_[index / 2][part / 2 * 4 + index % 2 * 2 + part % 2];
+  }
+
+  __device__ void clear() {
+#pragma unroll
+    for (int i = 0; i < kHeight; ++i) pin_register(at(i / kValues, i % kValues) = 0);
+  }
+
+  // Returns while this step still runs, once the one before it has ended.
+  __device__ void multiply(uint32_t rows, const Step& w) {
+    uint32_t a[4][4] = {{w[0].x, w[1].x, w[0].y, w[1].y},
+                        {w[2].x, w[3].x, w[2].y, w[3].y},
+                        {w[0].z, w[1].z, w[0].w, w[1].w},
+                        {w[2].z, w[3].z, w[2].w, w[3].w}};
+#pragma unroll
+    for (int i = 0; i < 16; ++i) pin_register(a[i / 4][i % 4]);
+    begin_wgmmas();
+#pragma unroll
+    for (int i = 0; i < 4; ++i) wgmma(sums_[i % 2], a[i], rows + i / 2 * 32);
+    end_wgmmas();
+    await_wgmmas<1>();
+  }
+
+  // Between writing rows and the barrier that hands them over.
+  __device__ static void publish_rows() { publish_to_wgmma(); }
+
+  // Between the last step and reading the sums.
+  __device__ void settle() {
+    await_wgmmas<0>();
+#pragma unroll
+    for (int i = 0; i < kHeight; ++i) pin_register(at(i / kValues, i % kValues));
+  }
+
+ private:
+  int sums_[2][kHeight / 2];
+};
+
+template <int kHeight, int kN, class Sum>
+using FastestSums = std::conditional_t<kHeight >= kTallTile && kN == 4 && std::is_same_v<Sum, int>,
+                                       WgmmaSums<kHeight>, MmaSums<kHeight, kN, Sum>>;
+#else
+template <int kHeight, int kN, class Sum>
+using FastestSums = MmaSums<kHeight, kN, Sum>;
+#endif
+
+}  // namespace harken::cuda
