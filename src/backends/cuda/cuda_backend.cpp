@@ -220,10 +220,11 @@ class CudaOps final : public Ops {
     return static_cast<T*>(device_.scratch(Device::Scratch::kResults, count * sizeof(T)));
   }
 
-  void attend(const AttentionArguments& arguments, int heads, const Batch& batch) {
+  void attend(AttentionArguments arguments, int heads, const Batch& batch) {
     const AttentionPlan plan =
         plan_attention(device_.card(), batch, heads, arguments.q.columns / heads, arguments.q.type,
                        arguments.memory.out.data != nullptr);
+    arguments.height = plan.height;
     device_.launch(plan.kernel, plan.launch, arguments);
   }
 

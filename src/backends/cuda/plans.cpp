@@ -43,7 +43,8 @@ double clocks(const Card& card, const ProductShape& shape, const ResidentPlan& p
   const double inputs = shape.inputs;
   const double rows = std::min(tile.rows, shape.rows);
   const double columns = plan.groups * tile.columns;
-  const double staging = rows * inputs / (shape.has_norm ? 12 : 24);
+  // So many rows come from memory rather than from the cache.
+  const double staging = rows * inputs / (shape.has_norm ? 12 : 24) * (shape.rows > 8192 ? 2 : 1);
   const double products = inputs * columns * std::max(tile.rows / 2050.0, 1 / 47.0);
   const double work = 1560 + staging + products + tile.rows * columns / 29;
 
@@ -92,7 +93,8 @@ std::optional<ResidentPlan> fastest(const Card& card, const ProductShape& shape,
 
 std::optional<ResidentPlan> plan_resident(const Card& card, const ProductShape& shape) {
   // Long rows fit only short tiles, each of which reads all the weights again.
-  if (shape.inputs > 1536 && shape.rows > 32768 / shape.inputs * card.multiprocessors) {
+  if (shape.inputs >= 1024 &&
+      shape.rows > std::min(16, 32768 / shape.inputs) * card.multiprocessors) {
     return std::nullopt;
   }
   // Neighbouring launches are faster when they share code, so the shortest tile is for decoders.
@@ -135,13 +137,20 @@ AttentionPlan plan_attention(const Card& card, const Batch& batch, int heads, in
             {ceil_div(batch.longest, kExactAttentionTile), heads, batch.count, kAttentionBlock,
              3 * kExactAttentionTile * (head_width + 4) * 4}};
   }
-  const bool tall =
-      ceil_div(batch.longest, 128) * heads * batch.count > 3 * card.multiprocessors / 2;
-  const int rows = tall ? 128 : 64;
+  const auto blocks = [&](int height) {
+    return ceil_div(batch.longest, height) * heads * batch.count;
+  };
+  const bool tall = blocks(128) > 3 * card.multiprocessors / 2;
+  const int most_rows = tall ? 128 : 64;
+  // A block's warps share the bandwidth of shared memory, so spread them while the card has room.
+  const int branches = with_memory ? 2 : 1;
+  int height = most_rows;
+  while (height > 16 && blocks(height / 2) * branches <= card.multiprocessors) height /= 2;
   return {tall ? (narrow ? kernel::attention_128x64 : kernel::attention_128x128)
                : (narrow ? kernel::attention_64x64 : kernel::attention_64x128),
-          {ceil_div(batch.longest, rows) * (with_memory ? 2 : 1), heads, batch.count,
-           kAttentionBlock, (rows + 4 * kAttentionKeys) * 2 * head_width}};
+          {ceil_div(batch.longest, height) * branches, heads, batch.count, kAttentionBlock,
+           (most_rows + 4 * kAttentionKeys) * 2 * head_width},
+          height};
 }
 
 }  // namespace harken::cuda

@@ -49,6 +49,7 @@ TiledPlan plan_tiled(const Card& card, const ProductShape& shape, TiledInput inp
 struct AttentionPlan {
   Kernel<AttentionArguments> kernel;
   Launch launch;
+  int height = 0;
 };
 
 // Only bf16 attention can take the memory block along.

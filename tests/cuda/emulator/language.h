@@ -89,6 +89,11 @@ inline void __syncthreads() { emulator::meet_block(false); }
 inline int __syncthreads_count(bool vote) { return emulator::meet_block(vote); }
 inline int __syncthreads_or(bool vote) { return emulator::meet_block(vote) > 0 ? 1 : 0; }
 
+inline bool __any_sync(unsigned /*mask*/, bool vote) {
+  const bool* votes = emulator::exchange(vote);
+  return std::count(votes, votes + emulator::kLanes, true) > 0;
+}
+
 template <class T>
 T __shfl_sync(unsigned /*mask*/, T value, unsigned lane) {
   return emulator::exchange(value)[lane % emulator::kLanes];

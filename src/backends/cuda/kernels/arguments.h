@@ -149,6 +149,8 @@ struct AttentionArguments {
   Matrix q;
   Matrix k;
   MemoryArguments memory;  // holds the values and the spans
+  int32_t height;          // of a bf16 block's queries; a multiple of 16
+  int32_t unused;
 };
 
 // ---- Front ends ----
@@ -282,7 +284,7 @@ static_assert(sizeof(Matrix) == 24 && sizeof(Weights) == 40 && sizeof(RowNorm) =
 static_assert(sizeof(PackArguments) == 48 && sizeof(PrepareArguments) == 72 &&
               sizeof(ResidentArguments) == 152 && sizeof(TiledArguments) == 112 &&
               sizeof(ExactArguments) == 96 && sizeof(MemoryArguments) == 88 &&
-              sizeof(AttentionArguments) == 160 && sizeof(LogMelArguments) == 72 &&
+              sizeof(AttentionArguments) == 168 && sizeof(LogMelArguments) == 72 &&
               sizeof(RangeArguments) == 56 && sizeof(StackArguments) == 96 &&
               sizeof(GatherArguments) == 64 && sizeof(SoftmaxArguments) == 56 &&
               sizeof(TopArguments) == 112 && sizeof(EmbedArguments) == 96 &&

@@ -1,6 +1,7 @@
 // Flash attention in bf16 on packed sequences, with SAN-M's memory block in the same launch.
 //   q, k, v, out  [rows, heads * kHead] bf16, strided
-//   grid          [tiles of 64 kM rows, heads, sequences]; with a memory block there are twice as
+//   grid          [tiles of up to 64 kM rows, heads, sequences]; with a memory block there are
+//   twice as
 //                 many tiles, and the odd ones convolve: they need bandwidth, not tensor cores
 //   shared        the queries, then two stages of 64 keys and 64 values
 // Keys always come in tiles of 64 from the sequence's start, so a row's result does not depend on
@@ -42,10 +43,10 @@ __device__ void stage_head(uint32_t to, const Matrix& from, Span span, int first
   }
 }
 
-// out[t] (+)= v[t] + Σ_j taps[j] v[t + j - left] for one head's channels of kRows rows. A thread
+// out[t] (+)= v[t] + Σ_j taps[j] v[t + j - left] for one head's channels of `height` rows. A thread
 // takes four channels, and slides a window of registers down a run of rows.
 template <int kRows, int kHead>
-__device__ void remember(const MemoryArguments& args, Span span, int first_row) {
+__device__ void remember(const MemoryArguments& args, Span span, int first_row, int height) {
   constexpr int kQuads = kHead / 4;
   constexpr int kMostTaps = 32;
   uint8_t* const values = dynamic_shared();
@@ -59,8 +60,8 @@ __device__ void remember(const MemoryArguments& args, Span span, int first_row) 
   }
   await_inputs();
   stage_head<kHead>(shared_address(values), args.v, span, first_row - args.left,
-                    kRows + (width + 15) / 16 * 16);
-  const int rows = min(kRows, span.length - first_row);
+                    height + (width + 15) / 16 * 16);
+  const int rows = min(height, span.length - first_row);
   finish_copies();
 
   const auto value = [&](int row) {
@@ -123,8 +124,7 @@ class QueryTile {
         if (key >= count) scores[i / (4 * kKeyTiles)][n][i % 4] = -INFINITY;
       }
     }
-#pragma unroll
-    for (int part = 0; part < 2 * kM; ++part) weigh(scores[part / 2], part);
+    weigh(scores);
     mix(scores, values);
   }
 
@@ -173,23 +173,39 @@ class QueryTile {
     }
   }
 
-  // Turns one of the lane's rows from scores to weights, and rescales what came before.
-  __device__ void weigh(float (&scores)[kKeyTiles][4], int part) {
-    const int first = part % 2 * 2;
-    float peak = peaks_[part];
+  // Turns scores to weights. A row's peak moves only when a score is far above it, so after the
+  // first keys the sums seldom need rescaling. Each row decides for itself.
+  __device__ void weigh(float (&scores)[kM][kKeyTiles][4]) {
+    constexpr float kSlack = 8 / kScale;  // weights stay below 256
+    float highest[2 * kM];
+    bool moves = false;
 #pragma unroll
-    for (const auto& quad : scores) peak = fmaxf(peak, fmaxf(quad[first], quad[first + 1]));
-    peak = across_lanes<4>(peak, Max());
-    const float decay = fast_exp2((peaks_[part] - peak) * kScale);
-    const float offset = __fmul_rn(-peak, kScale);
-    peaks_[part] = peak;
+    for (int part = 0; part < 2 * kM; ++part) {
+      highest[part] = -INFINITY;
 #pragma unroll
-    for (auto& quad : scores) {
-      quad[first] = fast_exp2(fmaf(quad[first], kScale, offset));
-      quad[first + 1] = fast_exp2(fmaf(quad[first + 1], kScale, offset));
+      for (const auto& quad : scores[part / 2]) {
+        highest[part] = fmaxf(highest[part], fmaxf(quad[part % 2 * 2], quad[part % 2 * 2 + 1]));
+      }
+      moves |= highest[part] > peaks_[part] + kSlack;
+    }
+    if (__any_sync(~0U, moves)) {
+#pragma unroll
+      for (int part = 0; part < 2 * kM; ++part) {
+        const float top = across_lanes<4>(highest[part], Max());
+        const float peak = top > peaks_[part] + kSlack ? top : peaks_[part];
+        const float decay = fast_exp2((peaks_[part] - peak) * kScale);
+        peaks_[part] = peak;
+#pragma unroll
+        for (auto& quad : sums_[part / 2])
+          quad[part % 2 * 2] *= decay, quad[part % 2 * 2 + 1] *= decay;
+      }
     }
 #pragma unroll
-    for (auto& quad : sums_[part / 2]) quad[first] *= decay, quad[first + 1] *= decay;
+    for (int i = 0; i < kM * kKeyTiles * 4; ++i) {
+      const int m = i / (4 * kKeyTiles);
+      float& score = scores[m][i / 4 % kKeyTiles][i % 4];
+      score = fast_exp2(fmaf(score, kScale, __fmul_rn(peaks_[2 * m + i % 4 / 2], -kScale)));
+    }
   }
 
   __device__ void mix(const float (&weights)[kM][kKeyTiles][4], uint32_t values) {
@@ -231,10 +247,10 @@ __device__ void attention(const AttentionArguments& args) {
   constexpr int kKeyBytes = kAttentionKeys * 2 * kHead;
   const bool has_memory = args.memory.out.data != nullptr;
   const Span span = args.memory.spans[blockIdx.z];
-  const int first_row = (has_memory ? blockIdx.x / 2 : blockIdx.x) * kRows;
+  const int first_row = (has_memory ? blockIdx.x / 2 : blockIdx.x) * args.height;
   if (first_row >= span.length) return await_inputs();
   if (has_memory && blockIdx.x % 2 != 0)
-    return remember<kRows, kHead>(args.memory, span, first_row);
+    return remember<kRows, kHead>(args.memory, span, first_row, args.height);
 
   const uint32_t shared = shared_address(dynamic_shared());
   const auto keys_of = [&](int first_key) {
@@ -246,12 +262,12 @@ __device__ void attention(const AttentionArguments& args) {
                       kAttentionKeys);
   };
   await_inputs();
-  stage_head<kHead>(shared, args.q, span, first_row, kRows);
+  stage_head<kHead>(shared, args.q, span, first_row, args.height);
   stage_keys(0);
 
   uint8_t* const mine = dynamic_shared() + warp_index() * kWarpRows * 2 * kHead;
   const int my_first = first_row + warp_index() * kWarpRows;
-  const bool has_rows = my_first < span.length;
+  const bool has_rows = my_first < min(span.length, first_row + args.height);
   QueryTile<kM, kHead> tile(shared_address(mine));
   for (int first_key = 0; first_key < span.length; first_key += kAttentionKeys) {
     finish_copies();
