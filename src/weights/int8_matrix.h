@@ -20,10 +20,10 @@ struct Int8Matrix {
   static constexpr int kOutputMultiple = 128;  // padded with zero rows, so tiles need no tail
 
   int outputs = 0;
-  int inputs = 0;                     // a multiple of kInputMultiple
-  const int8_t* values = nullptr;     // [padded_outputs() * inputs], aligned to 64 bytes
-  const float* scales = nullptr;      // [padded_outputs()]
-  const int32_t* sums = nullptr;      // [padded_outputs()] of each row's values, for unsigned inputs
+  int inputs = 0;                  // a multiple of kInputMultiple
+  const int8_t* values = nullptr;  // [padded_outputs() * inputs], aligned to 64 bytes
+  const float* scales = nullptr;   // [padded_outputs()]
+  const int32_t* sums = nullptr;   // [padded_outputs()] of each row's values, for unsigned inputs
   std::shared_ptr<const void> owner;  // keeps the three arrays alive
 
   int padded_outputs() const { return round_up(outputs, kOutputMultiple); }

@@ -112,9 +112,10 @@ void write_safetensors(const Path& path, const Metadata& metadata,
   uint64_t offset = 0;
   for (const PendingTensor& tensor : tensors) {
     const uint64_t end = offset + byte_count(tensor.type, tensor.shape).value();
-    header[tensor.name] = {{"dtype", std::ranges::find(kTypes, tensor.type, &NamedType::type)->name},
-                           {"shape", tensor.shape},
-                           {"data_offsets", {offset, end}}};
+    header[tensor.name] = {
+        {"dtype", std::ranges::find(kTypes, tensor.type, &NamedType::type)->name},
+        {"shape", tensor.shape},
+        {"data_offsets", {offset, end}}};
     offset = end;
   }
   std::string text = header.dump();

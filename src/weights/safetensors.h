@@ -23,7 +23,8 @@ bool looks_like_safetensors(std::string_view bytes);
 // Adds the file's tensors and returns its metadata. Throws kFile or kBadModel.
 Metadata read_safetensors(const Path& path, TensorSet& tensors);
 
-// The files that hold a hub folder's weights: model.safetensors, or the shards that its index names.
+// The files that hold a hub folder's weights: model.safetensors, or the shards that its index
+// names.
 std::vector<Path> safetensors_files(const Path& folder);
 
 // A tensor to write. Its bytes are made when their turn comes, so that few are in memory at once.
