@@ -12,7 +12,7 @@ struct Card {
   int architecture = 0;  // of the image that runs, which may be older than the card
   int multiprocessors = 0;
   int clock_khz = 0;
-  int shared_per_block = 0;  // the most bytes that we use
+  int shared_per_block = 0;  // the most bytes that a kernel may need
   int shared_per_multiprocessor = 0;
 
   bool has_bf16() const { return architecture >= kFirstWithBf16; }
@@ -24,6 +24,7 @@ struct Launch {
   int z = 1;
   int threads = kBlock;
   int shared_bytes = 0;
+  bool spread = false;  // each block is worth a multiprocessor of its own, if there are enough
 };
 
 }  // namespace harken::cuda

@@ -38,6 +38,7 @@ Device::Device(const Driver& driver, int ordinal, const KernelSet& kernels) : dr
            attribute(kDeviceSharedPerMultiprocessor)};
   overlaps_launches_ =
       image.architecture >= kFirstWithOverlap && driver.version >= kFirstDriverThatRecordsOverlap;
+  if (overlaps_launches_) spreading_bytes_ = card_.shared_per_multiprocessor / 2 + 1024;
 
   Context context = nullptr;
   driver.check(driver.cuDevicePrimaryCtxRetain(&context, device), "open the card");
@@ -64,7 +65,7 @@ void Device::load_kernels(const Image& image) {
     call(action, &Driver::cuModuleGetFunction, &function, module, name);
     call(action, &Driver::cuFuncGetAttribute, &fixed, kFunctionStaticShared, function);
     call(action, &Driver::cuFuncSetAttribute, function, kFunctionMostDynamicShared,
-         card_.shared_per_block - fixed);
+         std::max(card_.shared_per_block, spreading_bytes_) - fixed);
     functions_.push_back(function);
   }
 }
@@ -127,10 +128,13 @@ uint32_t* Device::arrivals(size_t count) const {
 void Device::launch(int kernel, const Launch& shape, const void* arguments) {
   if (shape.x == 0 || shape.y == 0 || shape.z == 0) return;
   const auto size = [](int value) { return static_cast<unsigned>(value); };
+  // Blocks that start early crowd onto the first multiprocessors to come free. Keeping them apart
+  // took a layer of 504 rows on an H100 from 44 to 39 microseconds.
+  const bool spread = shape.spread && int64_t{shape.x} * shape.y * shape.z <= card_.multiprocessors;
   LaunchAttribute overlap = {kLaunchBeforePredecessorEnds, {1}};
   const LaunchConfig config = {{size(shape.x), size(shape.y), size(shape.z)},
                                {size(shape.threads), 1, 1},
-                               size(shape.shared_bytes),
+                               size(std::max(shape.shared_bytes, spread ? spreading_bytes_ : 0)),
                                stream(),
                                &overlap,
                                overlaps_launches_ ? 1U : 0U};

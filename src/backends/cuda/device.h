@@ -92,6 +92,7 @@ class Device {
   const Driver driver_;
   Card card_;
   bool overlaps_launches_ = false;
+  int spreading_bytes_ = 0;  // of shared memory, too many for two blocks to share a multiprocessor
   Handle<Context> context_;
   Handle<Module> module_;
   Handle<Stream> stream_;

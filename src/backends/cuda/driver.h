@@ -36,7 +36,6 @@ constexpr int kDeviceSharedPerMultiprocessor = 81;
 constexpr int kDeviceSharedPerBlock = 97;
 constexpr int kFunctionStaticShared = 1;
 constexpr int kFunctionMostDynamicShared = 8;
-constexpr int kFunctionSharedCarveout = 9;
 constexpr unsigned kStreamNonBlocking = 1;
 constexpr unsigned kEventWithoutTiming = 2;
 constexpr int kCaptureRelaxed = 2;

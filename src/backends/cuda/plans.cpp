@@ -23,7 +23,8 @@ ResidentPlan resident_plan(const Card& card, const ProductShape& shape, const Re
            .y = ceil_div(shape.rows, tile.rows),
            .threads = warps * kWarp,
            .shared_bytes = rows * shape.inputs + 4 * floats +
-                           (tile.rows >= kTallTile ? queue_bytes(card, warps * tile.columns) : 0)},
+                           (tile.rows >= kTallTile ? queue_bytes(card, warps * tile.columns) : 0),
+           .spread = tile.rows > 8},
           groups,
           slices};
 }
@@ -36,7 +37,7 @@ constexpr ResidentTile kHeadTiles[] = {{kernel::head_32x32, 32, 32},
                                        {kernel::head_128x32, 128, 32}};
 
 // A rough count of clocks: the work of the busiest multiprocessor, plus the waits that other blocks
-// do not hide, once for each wave. The constants were fitted to some 600 timings on an H100.
+// do not hide, once for each wave. The constants were fitted to timings on an H100.
 double clocks(const Card& card, const ProductShape& shape, const ResidentPlan& plan) {
   const ResidentTile& tile = plan.tile;
   const int warps = plan.launch.threads / kWarp;
@@ -145,11 +146,11 @@ AttentionPlan plan_attention(const Card& card, const Batch& batch, int heads, in
   // A block's warps share the bandwidth of shared memory, so spread them while the card has room.
   const int branches = with_memory ? 2 : 1;
   int height = most_rows;
-  while (height > 16 && blocks(height / 2) * branches <= card.multiprocessors) height /= 2;
+  while (height > 32 && blocks(height / 2) * branches <= card.multiprocessors) height /= 2;
   return {tall ? (narrow ? kernel::attention_128x64 : kernel::attention_128x128)
                : (narrow ? kernel::attention_64x64 : kernel::attention_64x128),
           {ceil_div(batch.longest, height) * branches, heads, batch.count, kAttentionBlock,
-           (most_rows + 4 * kAttentionKeys) * 2 * head_width},
+           (most_rows + 4 * kAttentionKeys) * 2 * head_width, true},
           height};
 }
 
