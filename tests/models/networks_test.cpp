@@ -17,12 +17,12 @@ std::string text_of(const Task& task) {
 class Networks : public OnEachDevice {
  protected:
   Path sensevoice(const seed::SenseVoiceRecipe& recipe = kSmallSenseVoice) {
-    const Path path = folder / concat(++models_written, ".gguf");
+    Path path = folder / concat(++models_written, ".gguf");
     seed::write_sensevoice(path, recipe);
     return path;
   }
   Path whisper(const seed::WhisperRecipe& recipe = kSmallWhisper) {
-    const Path path = folder / concat(++models_written);
+    Path path = folder / concat(++models_written);
     seed::write_whisper(path, recipe);
     return path;
   }

@@ -125,8 +125,8 @@ TEST(Reading, KeepsACharacterWholeAcrossSegments) {
 }
 
 TEST(Attempts, ALoopIsNotAcceptableHoweverWellItScores) {
-  std::vector<int> loop;
-  for (int i = 0; i < 200; ++i) loop.push_back("so on "[i % 6]);
+  std::vector<int> loop(200);
+  for (size_t i = 0; i < loop.size(); ++i) loop[i] = static_cast<uint8_t>("so on "[i % 6]);
   const Attempt looping = assess(after(loop), byte_model());
   const Attempt poor = {.score = -1.5};
   EXPECT_FALSE(looping.acceptable());
