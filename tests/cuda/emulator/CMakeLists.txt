@@ -16,9 +16,14 @@ function(harken_add_emulator path capability)
   target_compile_options(${name} PRIVATE -O2 -fno-strict-aliasing -ffp-contract=off
                                          -fcf-protection=none -Wno-unknown-pragmas)
 
-  add_test(NAME cuda.emulated.${path}.ops COMMAND ops_test --gtest_brief=1 --gtest_filter=*cuda_fast)
+  set(too_slow *EveryBatchSize*)
+  if(path STREQUAL "turing")
+    string(APPEND too_slow :*Growth*:*TheirBatch*)  # its f32 kernels take minutes here
+  endif()
+  add_test(NAME cuda.emulated.${path}.ops COMMAND ops_test --gtest_brief=1
+                                                  --gtest_filter=*cuda_fast-${too_slow})
   add_test(NAME cuda.emulated.${path}.card COMMAND cuda_card_test --gtest_brief=1
-                                                   --gtest_filter=-*EveryBatchSize*)
+                                                   --gtest_filter=-${too_slow})
   set_tests_properties(
     cuda.emulated.${path}.ops cuda.emulated.${path}.card
     PROPERTIES ENVIRONMENT "LD_LIBRARY_PATH=${folder};HARKEN_TEST_REQUIRE_CUDA=1")
