@@ -1,14 +1,16 @@
 #!/usr/bin/env bash
 # Times Harken on the GPU beside the PyTorch baselines, and prints one table.
 #
-#   bench/gpu.sh [FOLDER]
+#   bench/gpu.sh [FOLDER [SPEECH]]
 #
-# FOLDER holds harken and harken-seed (default: build/bin). The baselines need a python3 with
-# PyTorch for CUDA. Nothing needs the network. The raw rows are kept in $RESULTS, if it is set.
+# FOLDER holds harken and harken-seed (default: build/bin). The clips are cut from the recording
+# SPEECH, or else are synthetic. The baselines need a python3 with PyTorch for CUDA. Nothing needs
+# the network. The raw rows are kept in $RESULTS, if it is set.
 set -euo pipefail
 
 bench=$(dirname "$(realpath "$0")")
 bin=${1:-$bench/../build/bin}
+speech=("${@:2:1}")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 results=${RESULTS:-$work}
@@ -40,7 +42,7 @@ ours() {
   local model=$1 case
   for case in "${@:2}"; do
     "$bin/harken" bench -m "$work/$model" --backend cuda --language en --quiet --json \
-      --clips "${case%x*}" --seconds "${case#*x}"
+      --clips "${case%x*}" --seconds "${case#*x}" "${speech[@]/#/--speech=}"
   done >"$results/$model.harken.json"
 }
 ours sensevoice "${sensevoice_cases[@]}"

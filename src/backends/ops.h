@@ -97,7 +97,7 @@ struct Stacking {
 struct ReplayKey {
   const void* owner = nullptr;
   std::array<int, 6> values = {};
-  auto operator<=>(const ReplayKey&) const = default;  // NOLINT(modernize-use-nullptr)
+  auto operator<=>(const ReplayKey&) const = default;
 };
 
 class Ops {

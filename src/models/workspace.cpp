@@ -10,7 +10,7 @@ namespace harken {
 
 int Workspace::bucket(int size, int unit) const {
   if (!ops_.traits().asynchronous) return size;
-  constexpr unsigned kBucketsPerDoubling = 16;
+  constexpr unsigned kBucketsPerDoubling = 32;
   const auto step = std::bit_floor(static_cast<unsigned>(size)) / kBucketsPerDoubling;
   return round_up(size, std::max(unit, static_cast<int>(step)));
 }
