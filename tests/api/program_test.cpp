@@ -26,8 +26,8 @@ class Program : public LibraryTest {
   ~Program() override { std::filesystem::current_path(start_); }
 
   static Finished run(const std::string& arguments, const char* program = HARKEN_PROGRAM) {
-    const std::string command =
-        concat(in_quotes(Path(program).make_preferred()), " >out 2>err ", arguments);
+    const std::string command = concat(
+        in_quotes(std::filesystem::absolute(program).make_preferred()), " >out 2>err ", arguments);
 #ifdef _WIN32
     const int status = _wsystem(path_from_utf8('"' + command + '"').c_str());
 #else
