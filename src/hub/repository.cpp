@@ -72,10 +72,9 @@ bool Repository::has(const std::string& name, const OnProgress& on_progress) {
     file.bytes = number_in(hop.header("x-linked-size"));
     return !(file.bytes && is_redirect(hop.status));
   };
-  const HttpRequest request = {.url = settings_.endpoint + url_path(name),
-                               .on_headers = on_headers,
-                               .on_tick = [&] { on_progress(0); }};
-  const HttpResponse response = http_.send(request);
+  const HttpResponse response = http_.send({.url = settings_.endpoint + url_path(name),
+                                            .on_headers = on_headers,
+                                            .on_tick = [&] { on_progress(0); }});
   if (!response.failure.empty()) fail_for(name, response.failure);
   if (response.status == kNotFound) return false;
   if (response.status == kOk) {
@@ -177,10 +176,8 @@ HttpResponse Repository::request_rest(const RemoteFile& file, const Path& part, 
     return !file.bytes || bytes <= *file.bytes;
   };
   const auto on_tick = [&] { on_progress(bytes); };
-  // Named, because GCC 14 leaks the members of a temporary aggregate when the call throws.
-  const HttpRequest request = {settings_.endpoint + url_path(file.name), first_byte, on_headers,
-                               on_body, on_tick};
-  HttpResponse response = http_.send(request);
+  HttpResponse response = http_.send(
+      {settings_.endpoint + url_path(file.name), first_byte, on_headers, on_body, on_tick});
   if (output) output->sync();
   return response;
 }

@@ -20,7 +20,8 @@ void set_variable(const std::string& name, const std::string& value) {
 #endif
 }
 
-Reply file_reply(const HttpRequest& request, const std::string& bytes, const std::string& etag) {
+Reply file_reply(const ReceivedRequest& request, const std::string& bytes,
+                 const std::string& etag) {
   Reply reply{.headers = {{"ETag", etag}}, .body = bytes};
   if (const std::string range = request.header("Range"); !range.empty()) {
     const size_t first = std::stoull(range.substr(range.find('=') + 1));
@@ -63,7 +64,7 @@ void FakeHub::set_fault(Fault fault) {
 }
 
 void FakeHub::set_body_fault(std::function<void(Reply&)> fault) {
-  set_fault([fault = std::move(fault)](const HttpRequest& request, Reply& reply) {
+  set_fault([fault = std::move(fault)](const ReceivedRequest& request, Reply& reply) {
     if (request.method == "GET" && reply.status / 100 == 2) fault(reply);
   });
 }
@@ -75,19 +76,19 @@ void FakeHub::answer_directly() {
 
 std::vector<std::string> FakeHub::ranges() const {
   std::vector<std::string> ranges;
-  for (const HttpRequest& request : file_host_.requests())
+  for (const ReceivedRequest& request : file_host_.requests())
     ranges.push_back(request.header("Range"));
   return ranges;
 }
 
-Reply FakeHub::handle(const HttpRequest& request) {
+Reply FakeHub::handle(const ReceivedRequest& request) {
   const std::scoped_lock lock(mutex_);
   Reply reply = reply_for(request);
   if (fault_) fault_(request, reply);
   return reply;
 }
 
-Reply FakeHub::reply_for(const HttpRequest& request) const {
+Reply FakeHub::reply_for(const ReceivedRequest& request) const {
   const std::string name = request.target.substr(request.target.rfind('/') + 1);
   if (!files_.contains(name)) return {.status = 404, .body = "Entry not found"};
   const std::string& bytes = files_.at(name);
@@ -135,7 +136,7 @@ void HubTest::place_by_hand(std::string_view name, const char* file, std::string
 }
 
 void HubTest::answer_everything_with(int status) {
-  fake.set_fault([status](const HttpRequest&, Reply& reply) { reply = {.status = status}; });
+  fake.set_fault([status](const ReceivedRequest&, Reply& reply) { reply = {.status = status}; });
 }
 
 void HubTest::interrupt_download(size_t bytes, std::string_view name) {

@@ -21,7 +21,7 @@ std::string sha256_of(std::string_view bytes);
 // and all others to a second host.
 class FakeHub {
  public:
-  using Fault = std::function<void(const HttpRequest&, Reply&)>;
+  using Fault = std::function<void(const ReceivedRequest&, Reply&)>;
 
   void put(const std::string& name, std::string bytes);
   void erase(const std::string& name);
@@ -38,15 +38,15 @@ class FakeHub {
   std::vector<std::string> ranges() const;
 
  private:
-  Reply handle(const HttpRequest& request);
-  Reply reply_for(const HttpRequest& request) const;
+  Reply handle(const ReceivedRequest& request);
+  Reply reply_for(const ReceivedRequest& request) const;
 
   std::mutex mutex_;
   std::map<std::string, std::string> files_;
   Fault fault_;
   bool direct_ = false;
-  LoopbackServer file_host_{[this](const HttpRequest& request) { return handle(request); }};
-  LoopbackServer hub_{[this](const HttpRequest& request) { return handle(request); }};
+  LoopbackServer file_host_{[this](const ReceivedRequest& request) { return handle(request); }};
+  LoopbackServer hub_{[this](const ReceivedRequest& request) { return handle(request); }};
 };
 
 // Sets environment variables until it is destroyed.

@@ -39,8 +39,8 @@ bool send_all(Native socket, std::string_view bytes) {
   return true;
 }
 
-HttpRequest parse_request(const std::string& text) {
-  HttpRequest request;
+ReceivedRequest parse_request(const std::string& text) {
+  ReceivedRequest request;
   std::istringstream lines(text);
   std::string line;
   lines >> request.method >> request.target;
@@ -64,7 +64,7 @@ void send_reply(Native socket, const Reply& reply, bool with_body) {
 
 }  // namespace
 
-std::string HttpRequest::header(const std::string& name) const {
+std::string ReceivedRequest::header(const std::string& name) const {
   return headers.contains(name) ? headers.at(name) : "";
 }
 
@@ -103,7 +103,7 @@ LoopbackServer::~LoopbackServer() {
 
 std::string LoopbackServer::host() const { return concat("127.0.0.1:", port_); }
 
-std::vector<HttpRequest> LoopbackServer::requests() const {
+std::vector<ReceivedRequest> LoopbackServer::requests() const {
   const std::scoped_lock lock(mutex_);
   return requests_;
 }
@@ -126,7 +126,7 @@ void LoopbackServer::answer(Socket client) {
     text.append(buffer.data(), size);
     if (text[0] < 'A') return;  // a TLS handshake
   }
-  const HttpRequest request = parse_request(text);
+  const ReceivedRequest request = parse_request(text);
   {
     const std::scoped_lock lock(mutex_);
     requests_.push_back(request);

@@ -13,7 +13,7 @@
 
 namespace harken {
 
-struct HttpRequest {
+struct ReceivedRequest {
   std::string method;
   std::string target;
   std::map<std::string, std::string> headers;
@@ -33,7 +33,7 @@ struct Reply {
 // Answers one request on each connection, and one connection at a time.
 class LoopbackServer {
  public:
-  using Handler = std::function<Reply(const HttpRequest&)>;
+  using Handler = std::function<Reply(const ReceivedRequest&)>;
 
   // With no handler, it holds a port that refuses connections.
   explicit LoopbackServer(Handler handler);
@@ -43,7 +43,7 @@ class LoopbackServer {
 
   std::string host() const;  // with the port
   std::string url() const { return "http://" + host(); }
-  std::vector<HttpRequest> requests() const;
+  std::vector<ReceivedRequest> requests() const;
 
  private:
   using Socket = intptr_t;
@@ -56,7 +56,7 @@ class LoopbackServer {
   int port_ = 0;
   std::atomic<bool> stopping_ = false;
   mutable std::mutex mutex_;
-  std::vector<HttpRequest> requests_;
+  std::vector<ReceivedRequest> requests_;
   std::thread thread_;
 };
 

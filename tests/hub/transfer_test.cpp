@@ -54,7 +54,7 @@ class Transfer : public HubTest {
 
   void drop_headers(const std::vector<std::string>& names) {
     fake.answer_directly();
-    fake.set_fault([names](const HttpRequest&, Reply& reply) {
+    fake.set_fault([names](const ReceivedRequest&, Reply& reply) {
       for (const std::string& name : names) reply.headers.erase(name);
     });
   }
@@ -89,7 +89,7 @@ TEST_F(Transfer, AcceptsAMirrorThatAnswersDirectly) {
 }
 
 TEST_F(Transfer, AcceptsAMirrorThatRedirectsToTheHub) {
-  const LoopbackServer mirror([&](const HttpRequest& request) {
+  const LoopbackServer mirror([&](const ReceivedRequest& request) {
     return Reply{.status = 308, .headers = {{"Location", fake.hub().url() + request.target}}};
   });
   environment.set("HF_ENDPOINT", mirror.url() + "/");
@@ -114,7 +114,7 @@ TEST_F(Transfer, RefusesWhatCannotBeCheckedAtAll) {
 }
 
 TEST_F(Transfer, RefusesASignInPage) {
-  fake.set_fault([](const HttpRequest&, Reply& reply) {
+  fake.set_fault([](const ReceivedRequest&, Reply& reply) {
     reply = {.headers = {{"Content-Type", "text/html"}, {"Content-Length", "6"}}, .body = "<html>"};
   });
   EXPECT_THAT(fetch_error(ErrorCode::kNetwork), HasSubstr("web page"));
@@ -143,7 +143,7 @@ TEST_F(Transfer, UnreachableHubNamesTheRemediesAndNoSecret) {
 }
 
 TEST_F(Transfer, StopsInARedirectLoop) {
-  fake.set_fault([](const HttpRequest&, Reply& reply) {
+  fake.set_fault([](const ReceivedRequest&, Reply& reply) {
     reply = {.status = 302, .headers = {{"Location", "/again"}}};
   });
   EXPECT_THAT(fetch_error(ErrorCode::kNetwork), HasSubstr("redirects"));
@@ -152,7 +152,7 @@ TEST_F(Transfer, StopsInARedirectLoop) {
 TEST_F(Transfer, SendsTheTokenOnlyToTheEndpoint) {
   environment.set("HF_TOKEN", "hf_secret\n");
   expect_whole_download();
-  for (const HttpRequest& request : fake.hub().requests()) {
+  for (const ReceivedRequest& request : fake.hub().requests()) {
     EXPECT_EQ(request.header("Authorization"), "Bearer hf_secret");
   }
   ASSERT_EQ(fake.file_host().requests().size(), 1);
@@ -279,7 +279,7 @@ TEST_F(Transfer, PinOutranksTheHub) {
 
 TEST_F(Transfer, GivesUpOnASilentHub) {
   EXPECT_LE(HubSettings::from_environment().patience, 7s);
-  fake.set_fault([](const HttpRequest&, Reply& reply) { reply = {.status = 0, .hang = true}; });
+  fake.set_fault([](const ReceivedRequest&, Reply& reply) { reply = {.status = 0, .hang = true}; });
   EXPECT_THAT(error_of(ErrorCode::kNetwork, [&] { pull(200ms); }), HasSubstr("nothing arrived"));
 }
 
@@ -300,7 +300,7 @@ TEST_F(Transfer, SlowDownloadOutlastsTheTimeLimit) {
 }
 
 TEST_F(Transfer, CancelsWhileTheHubIsSilent) {
-  fake.set_fault([](const HttpRequest&, Reply& reply) { reply = {.status = 0, .hang = true}; });
+  fake.set_fault([](const ReceivedRequest&, Reply& reply) { reply = {.status = 0, .hang = true}; });
   const auto start = Clock::now();
   observer.on_progress = [&](const Progress&) { return Clock::now() - start < 100ms; };
   fetch_error(ErrorCode::kCancelled);

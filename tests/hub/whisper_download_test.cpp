@@ -52,9 +52,9 @@ TEST_F(WhisperDownload, TakesFourFilesFromOneCommit) {
   EXPECT_EQ(fetch(kFineTune), folder_of(kFineTune));
   EXPECT_THAT(names_in(folder_of(kFineTune)), ElementsAre("config.json", "generation_config.json",
                                                           "model.safetensors", "tokenizer.json"));
-  const std::vector<HttpRequest> requests = fake.hub().requests();
+  const std::vector<ReceivedRequest> requests = fake.hub().requests();
   EXPECT_EQ(requests.at(0).target, "/someone/whisper-tuned/resolve/main/config.json");
-  for (const HttpRequest& request : std::span(requests).subspan(1)) {
+  for (const ReceivedRequest& request : std::span(requests).subspan(1)) {
     if (request.target.starts_with("/api/")) continue;
     EXPECT_THAT(request.target, HasSubstr(kFakeCommit));
   }
@@ -105,7 +105,7 @@ TEST_F(WhisperDownload, ChecksSmallFilesToo) {
 }
 
 TEST_F(WhisperDownload, ServerErrorIsNotTakenForAnAbsentFile) {
-  fake.set_fault([](const HttpRequest& request, Reply& reply) {
+  fake.set_fault([](const ReceivedRequest& request, Reply& reply) {
     if (request.target.ends_with("/generation_config.json")) reply = {.status = 503};
   });
   EXPECT_THAT(fetch_error(ErrorCode::kNetwork, kFineTune), HasSubstr("503"));
@@ -127,7 +127,7 @@ TEST_F(WhisperDownload, RejectsOtherModels) {
 
 TEST_F(WhisperDownload, RejectsAHugeConfigurationUnread) {
   fake.set_fault(
-      [](const HttpRequest&, Reply& reply) { reply.headers["X-Linked-Size"] = "999999999"; });
+      [](const ReceivedRequest&, Reply& reply) { reply.headers["X-Linked-Size"] = "999999999"; });
   expect_rejected("MiB");
 }
 
