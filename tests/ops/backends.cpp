@@ -14,10 +14,10 @@
 namespace harken {
 namespace {
 
-std::vector<Backend> all_backends() {
+std::vector<TestedBackend> all_backends() {
   std::vector<std::string> instruction_sets = cpu_instruction_sets();
   instruction_sets.emplace_back();
-  std::vector<Backend> backends;
+  std::vector<TestedBackend> backends;
   for (const std::string& instruction_set : instruction_sets) {
     backends.push_back({instruction_set, Precision::kFast});
     backends.push_back({instruction_set, Precision::kExact});
@@ -33,7 +33,7 @@ struct Opened {
 // Closes the back ends before exit handlers shut the GPU's driver down.
 class OpenBackends : public testing::Environment {
  public:
-  const Opened& get(const Backend& backend) {
+  const Opened& get(const TestedBackend& backend) {
     const auto [entry, is_new] = opened_.try_emplace(backend.name());
     try {
       if (is_new) entry->second.ops = backend.open(2);
@@ -53,18 +53,18 @@ OpenBackends* const open_backends =
 
 }  // namespace
 
-std::string Backend::name() const {
+std::string TestedBackend::name() const {
   std::string text = is_cuda() ? "cuda" : "cpu_" + instruction_set;
   std::replace(text.begin(), text.end(), '-', '_');
   return text + (precision == Precision::kFast ? "_fast" : "_exact");
 }
 
-std::unique_ptr<Ops> Backend::open(int threads) const {
+std::unique_ptr<Ops> TestedBackend::open(int threads) const {
   return is_cuda() ? open_cuda({.precision = precision})
                    : open_cpu({precision, threads, instruction_set});
 }
 
-void PrintTo(const Backend& backend, std::ostream* out) { *out << backend.name(); }
+void PrintTo(const TestedBackend& backend, std::ostream* out) { *out << backend.name(); }
 
 void OpsTest::SetUp() {
   const Opened& opened = open_backends->get(GetParam());

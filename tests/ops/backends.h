@@ -12,7 +12,7 @@
 
 namespace harken {
 
-struct Backend {
+struct TestedBackend {
   std::string instruction_set;  // empty for CUDA
   Precision precision = Precision::kFast;
 
@@ -21,7 +21,7 @@ struct Backend {
   std::unique_ptr<Ops> open(int threads) const;
 };
 
-class OpsTest : public testing::TestWithParam<Backend> {
+class OpsTest : public testing::TestWithParam<TestedBackend> {
  protected:
   void SetUp() override;
 
