@@ -1,5 +1,8 @@
 #include "models/loading.h"
 
+#include <algorithm>
+
+#include "base/host.h"
 #include "models/fsmn_vad.h"
 #include "models/sensevoice.h"
 #include "models/whisper/runner.h"
@@ -12,9 +15,15 @@ constexpr const char* kWhatWorks =
     "Harken runs FunASR's SenseVoice GGUF files and Whisper folders in the Hugging Face layout; "
     "`harken models` lists those that it can download.";
 
+// A count that the back end will refuse does no harm here.
+int loading_threads(const LoadOptions& options) {
+  const int cores = usable_cores();
+  return options.threads > 0 ? std::min(options.threads, cores) : cores;
+}
+
 RecognizerLoader prepare_gguf(const Path& path, const LoadOptions& options) {
-  const auto file = std::make_shared<const Gguf>(path);
-  const std::string_view kind = file->text("general.architecture");
+  const Gguf file(path);
+  const std::string_view kind = file.text("general.architecture");
   if (kind == kVadArchitecture) {
     refuse_model(path, "it is the VAD, which finds speech but writes no text. Give it as the VAD.");
   }
@@ -26,7 +35,9 @@ RecognizerLoader prepare_gguf(const Path& path, const LoadOptions& options) {
          " is a SenseVoice model, which has no timestamp tokens to turn off. Leave that option "
          "out.");
   }
-  return [file, options](Ops& ops) { return load_sensevoice(ops, *file, options.precision); };
+  ThreadPool pool(loading_threads(options));
+  return [source = std::make_shared<const SenseVoiceSource>(file, options.precision, pool)](
+             Ops& ops) { return load_sensevoice(ops, *source); };
 }
 
 RecognizerLoader prepare_whisper(WhisperSource source, const LoadOptions& options) {

@@ -5,52 +5,46 @@
 
 namespace harken {
 
-namespace {
-
-struct GgufDense {
-  GgufDense(const TensorSet& tensors, const std::string& name, int outputs, int inputs,
-            const std::string& norm, Precision precision)
-      : precision(precision),
-        in_integers(precision == Precision::kFast &&
-                    tensors.get(name + ".weight").type == TensorType::kQ8_0 &&
-                    inputs % Int8Matrix::kInputMultiple == 0) {
-    source.append(tensors, name, outputs, inputs);
-    if (!norm.empty()) source.set_norm(tensors, norm);
-  }
-
-  Dense load(WeightStore& store) const {
-    return in_integers ? store.dense(round_to_int8(source)) : store.dense(source, precision);
-  }
-
-  Precision precision;
-  bool in_integers;
-  DenseSource source;
-};
-
-}  // namespace
-
-Dense load_gguf_dense(WeightStore& store, const TensorSet& tensors, const std::string& name,
-                      int outputs, int inputs, const std::string& norm, Precision precision) {
-  return GgufDense(tensors, name, outputs, inputs, norm, precision).load(store);
+GgufDense::GgufDense(const TensorSet& tensors, const std::string& name, int outputs, int inputs,
+                     const std::string& norm, Precision precision)
+    : precision(precision),
+      in_integers(precision == Precision::kFast &&
+                  tensors.get(name + ".weight").type == TensorType::kQ8_0 &&
+                  inputs % Int8Matrix::kInputMultiple == 0) {
+  source.append(tensors, name, outputs, inputs);
+  if (!norm.empty()) source.set_norm(tensors, norm);
 }
 
-SanmLayer load_sanm_layer(WeightStore& store, const TensorSet& tensors, const std::string& prefix,
-                          int inputs, const SanmShape& shape, Precision precision) {
-  const auto dense = [&](const char* name, int rows, int columns, const std::string& norm) {
-    return GgufDense(tensors, prefix + name, rows, columns, norm, precision);
-  };
-  const Tensor& taps =
-      tensors.get(prefix + ".self_attn.fsmn_block.weight", {shape.taps, shape.width});
-  GgufDense up = dense(".feed_forward.w_1", shape.hidden, shape.width, prefix + ".norm2");
-  GgufDense down = dense(".feed_forward.w_2", shape.width, shape.hidden, "");
-  if (down.in_integers) balance_across_relu(up.source, down.source);
-  return {
-      .qkv =
-          dense(".self_attn.linear_q_k_v", 3 * shape.width, inputs, prefix + ".norm1").load(store),
-      .memory = {store.table(taps.floats(), shape.taps), (shape.taps - 1) / 2},
-      .out = dense(".self_attn.linear_out", shape.width, shape.width, "").load(store),
-      .up = up.load(store),
-      .down = down.load(store)};
+void GgufDense::round() {
+  if (in_integers) rounded = round_to_int8(std::move(source));
+}
+
+Dense GgufDense::load(WeightStore& store) const {
+  return in_integers ? store.dense(rounded) : store.dense(source, precision);
+}
+
+SanmSource::SanmSource(const TensorSet& tensors, const std::string& prefix, int inputs,
+                       const SanmShape& shape, Precision precision)
+    : qkv_(tensors, prefix + ".self_attn.linear_q_k_v", 3 * shape.width, inputs, prefix + ".norm1",
+           precision),
+      taps_(tensors.get(prefix + ".self_attn.fsmn_block.weight", {shape.taps, shape.width})),
+      out_(tensors, prefix + ".self_attn.linear_out", shape.width, shape.width, "", precision),
+      up_(tensors, prefix + ".feed_forward.w_1", shape.hidden, shape.width, prefix + ".norm2",
+          precision),
+      down_(tensors, prefix + ".feed_forward.w_2", shape.width, shape.hidden, "", precision) {}
+
+void SanmSource::round() {
+  if (down_.in_integers) balance_across_relu(up_.source, down_.source);
+  for (GgufDense* dense : {&up_, &down_, &qkv_, &out_}) dense->round();
+}
+
+SanmLayer SanmSource::load(WeightStore& store) const {
+  const auto taps = static_cast<int>(taps_.shape[0]);
+  return {.qkv = qkv_.load(store),
+          .memory = {store.table(taps_.floats(), taps), (taps - 1) / 2},
+          .out = out_.load(store),
+          .up = up_.load(store),
+          .down = down_.load(store)};
 }
 
 SanmScratch plan_sanm(Workspace& workspace, int rows, const SanmShape& shape) {

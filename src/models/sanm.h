@@ -29,13 +29,39 @@ struct SanmScratch {
   Matrix hidden;
 };
 
-// A GGUF model's linear layer: in integers if the file has it so and `precision` allows.
-// `norm` names the layer norm that feeds it, or is empty.
-Dense load_gguf_dense(WeightStore& store, const TensorSet& tensors, const std::string& name,
-                      int outputs, int inputs, const std::string& norm, Precision precision);
+// A GGUF model's linear layer on the host. It runs in integers if the file has it so and the
+// precision allows; round() must then come before load().
+struct GgufDense {
+  GgufDense() = default;
+  // `norm` names the layer norm that feeds it, or is empty.
+  GgufDense(const TensorSet& tensors, const std::string& name, int outputs, int inputs,
+            const std::string& norm, Precision precision);
 
-SanmLayer load_sanm_layer(WeightStore& store, const TensorSet& tensors, const std::string& prefix,
-                          int inputs, const SanmShape& shape, Precision precision);
+  void round();
+  Dense load(WeightStore& store) const;
+
+  Precision precision = Precision::kFast;
+  bool in_integers = false;
+  DenseSource source;
+  Int8Dense rounded;
+};
+
+// A layer on the host, with the same steps. Different layers may be rounded at once.
+class SanmSource {
+ public:
+  SanmSource(const TensorSet& tensors, const std::string& prefix, int inputs,
+             const SanmShape& shape, Precision precision);
+
+  void round();
+  SanmLayer load(WeightStore& store) const;
+
+ private:
+  GgufDense qkv_;
+  Tensor taps_;
+  GgufDense out_;
+  GgufDense up_;
+  GgufDense down_;
+};
 
 SanmScratch plan_sanm(Workspace& workspace, int rows, const SanmShape& shape);
 

@@ -12,64 +12,22 @@
 namespace harken {
 namespace {
 
-constexpr int kStackedFrames = 7;
-constexpr int kFramesPerRow = 6;
-constexpr int kInputWidth = kStackedFrames * kFunAsrMels;
+constexpr int kFramesPerRow = SenseVoiceSource::kFramesPerRow;
+constexpr int kInputWidth = SenseVoiceSource::kInputWidth;
 constexpr int kSamplesPerRow = kFramesPerRow * FilterBankSpec::kHop;
 constexpr int64_t kLongestPiece = 30 * kSampleRate;
 
 // Four rows of the query embedding precede the features.
 constexpr int kQueryRows = 4;
-constexpr int kQueryKinds = 16;
 constexpr int kDetectLanguage = 0;
 constexpr int kWithNormalization = 14;
 constexpr int kWithoutNormalization = 15;
-
-// The pipeline's pieces need 504; the rest lets a longer clip be checked in one pass.
-constexpr int kMostRows = 2048;
 
 std::array<int, kQueryRows> queries(const Request& request) {
   const auto* language =
       std::ranges::find(kSenseVoiceLanguages, request.language, &SenseVoiceLanguage::code);
   return {language == kSenseVoiceLanguages.end() ? kDetectLanguage : language->query, 1, 2,
           request.normalize_text ? kWithNormalization : kWithoutNormalization};
-}
-
-std::vector<float> times(std::vector<float> values, float factor) {
-  for (float& value : values) value *= factor;
-  return values;
-}
-
-SanmShape read_shape(const Gguf& file) {
-  file.integer("sv.input_size", kInputWidth, kInputWidth);
-  file.integer("sv.blank_id", 0, 0);
-  const Shape& up = file.tensors().get("encoder.encoders0.0.feed_forward.w_1.weight").shape;
-  const SanmShape shape = {
-      .width = file.integer("sv.output_size", 128, 4096),
-      .hidden = up.empty() ? 0 : static_cast<int>(std::min<int64_t>(up[0], 16384)),
-      .heads = file.integer("sv.attention_heads", 1, 64),
-      .taps = file.integer("sv.kernel_size", 1, 32)};
-  if (shape.width % 128 != 0 || shape.hidden % 128 != 0 || shape.hidden == 0 ||
-      (shape.width != 64 * shape.heads && shape.width != 128 * shape.heads)) {
-    refuse_model(file.path(),
-                 "its widths are not multiples of 128, or its heads are not 64 or 128 ",
-                 "wide. Use SenseVoiceSmall or a fine-tune of it.");
-  }
-  return shape;
-}
-
-CtcVocabulary read_vocabulary(const Gguf& file) {
-  if (!file.contains("sv.vocab")) {
-    refuse_model(file.path(), "it is an early export that has no vocabulary. ",
-                 "Get the current file with `harken models pull sensevoice`.");
-  }
-  const std::vector<std::string_view>& pieces = file.texts("sv.vocab");
-  const int size = file.integer("sv.vocab_size", TopTokens::kCapacity, 1 << 20);
-  if (pieces.size() != size) {
-    refuse_model(file.path(), "its vocabulary has ", pieces.size(), " pieces instead of ", size,
-                 ". ", kDamagedRemedy);
-  }
-  return CtcVocabulary(pieces);
 }
 
 // Over music, a CTC model writes a few scattered tokens that it is not sure of.
@@ -90,38 +48,8 @@ Verdict judge(const CtcText& text, std::span<const TopTokens> rows,
   return sparse || count <= kFewTokens ? Verdict::kLikely : Verdict::kSpeech;
 }
 
-struct SenseVoice final : Recognizer {
-  SenseVoice(Ops& ops, const Gguf& file, Precision precision)
-      : ops(ops), store(ops), shape(read_shape(file)), vocabulary(read_vocabulary(file)) {
-    const TensorSet& tensors = file.tensors();
-    // The encoder scales its input by √width; the constants that make the input carry that.
-    const float input_scale = std::sqrt(static_cast<float>(shape.width));
-    const Cmvn cmvn = read_cmvn(tensors, kStackedFrames);
-    stacking = {.width = kStackedFrames,
-                .step = kFramesPerRow,
-                .left = kStackedFrames / 2,
-                .repeat_edges = true,
-                .shift = store.array<float>(cmvn.shift),
-                .scale = store.array<float>(times(cmvn.scale, input_scale))};
-    const Tensor& embedding = tensors.get("embed.weight", {kQueryKinds, kInputWidth});
-    query_table = store.table(times(embedding.floats(), input_scale), kQueryKinds);
-    positions = store.table(sanm_positions(kMostRows, kInputWidth), kMostRows);
-    filter_bank = ops.load_filter_bank(funasr_filter_bank());
-
-    const auto add_layer = [&](const std::string& prefix) {
-      const int inputs = layers.empty() ? kInputWidth : shape.width;
-      layers.push_back(load_sanm_layer(store, tensors, prefix, inputs, shape, precision));
-    };
-    first_stack = file.integer("sv.num_blocks", 1, 1024);
-    const int second_stack = file.integer("sv.tp_blocks", 0, 1024);
-    add_layer("encoder.encoders0.0");
-    for (int i = 0; i + 1 < first_stack; ++i) add_layer(concat("encoder.encoders.", i));
-    for (int i = 0; i < second_stack; ++i) add_layer(concat("encoder.tp_encoders.", i));
-    middle_norm = store.norm(tensors, "encoder.after_norm", shape.width);
-    final_norm = store.norm(tensors, "encoder.tp_norm", shape.width);
-    head = load_gguf_dense(store, tensors, "ctc.ctc_lo", vocabulary.size(), shape.width,
-                           "encoder.tp_norm", precision);
-
+struct SenseVoice final : Recognizer, SenseVoiceWeights {
+  SenseVoice(Ops& ops, const SenseVoiceSource& source) : SenseVoiceWeights(ops, source), ops(ops) {
     for (const auto& language : kSenseVoiceLanguages) can.languages.emplace_back(language.code);
   }
 
@@ -129,19 +57,7 @@ struct SenseVoice final : Recognizer {
   std::unique_ptr<Runner> make_runner(const RunnerOptions& options) const override;
 
   Ops& ops;
-  WeightStore store;
-  SanmShape shape;
-  CtcVocabulary vocabulary;
   Abilities can = {.longest_piece = kLongestPiece, .can_skip_normalization = true};
-  std::unique_ptr<FilterBank> filter_bank;
-  Stacking stacking;
-  Matrix query_table;
-  Matrix positions;
-  std::vector<SanmLayer> layers;
-  int first_stack = 0;
-  Norm middle_norm;
-  Norm final_norm;  // for taps alone: the head's own copy is balanced against its weights
-  Dense head;
 };
 
 class SenseVoiceRunner final : public OnePassRunner {
@@ -184,7 +100,9 @@ class SenseVoiceRunner final : public OnePassRunner {
       features.spans.push_back({span.start + kQueryRows, span.length - kQueryRows});
     }
     features.total = rows.total;
-    if (rows.longest > kMostRows) fail(ErrorCode::kInvalidArgument, "the piece is too long");
+    if (rows.longest > model_.positions.rows) {
+      fail(ErrorCode::kInvalidArgument, "the piece is too long");
+    }
 
     const int clips = workspace_.bucket(static_cast<int>(tasks.size()), 1);
     const int row_total = workspace_.bucket(rows.total, 16);
@@ -302,8 +220,8 @@ std::unique_ptr<Runner> SenseVoice::make_runner(const RunnerOptions& options) co
 
 }  // namespace
 
-std::unique_ptr<Recognizer> load_sensevoice(Ops& ops, const Gguf& file, Precision precision) {
-  return std::make_unique<SenseVoice>(ops, file, precision);
+std::unique_ptr<Recognizer> load_sensevoice(Ops& ops, const SenseVoiceSource& source) {
+  return std::make_unique<SenseVoice>(ops, source);
 }
 
 }  // namespace harken

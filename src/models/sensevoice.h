@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "models/runner.h"
-#include "weights/gguf.h"
+#include "models/sensevoice_weights.h"
 
 namespace harken {
 
@@ -19,6 +19,6 @@ struct SenseVoiceLanguage {
 inline constexpr std::array<SenseVoiceLanguage, 5> kSenseVoiceLanguages = {
     {{"zh", 3}, {"en", 4}, {"yue", 7}, {"ja", 11}, {"ko", 12}}};
 
-std::unique_ptr<Recognizer> load_sensevoice(Ops& ops, const Gguf& file, Precision precision);
+std::unique_ptr<Recognizer> load_sensevoice(Ops& ops, const SenseVoiceSource& source);
 
 }  // namespace harken

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "backends/cpu/cpu_backend.h"
-#include "backends/cpu/host.h"
-#include "backends/cpu/thread_pool.h"
+#include "base/host.h"
+#include "base/thread_pool.h"
 #include "support/testing.h"
 
 namespace harken {
@@ -17,7 +17,7 @@ using testing::HasSubstr;
 
 TEST(ThreadPool, RunsEachTaskOnceWithMoreThreadsThanCores) {
   for (const int threads : {1, 2, 3, 33}) {
-    cpu::ThreadPool pool(threads);
+    ThreadPool pool(threads);
     std::vector<int> calls_by_thread(threads);
     for (int round = 0; round < 3000; ++round) {
       std::vector<int> calls(round % 70);
@@ -32,7 +32,7 @@ TEST(ThreadPool, RunsEachTaskOnceWithMoreThreadsThanCores) {
 
 // Returns once every thread of the pool is in a task, and so hangs if one is never woken.
 template <class Action>
-void on_every_thread(cpu::ThreadPool& pool, Action action) {
+void on_every_thread(ThreadPool& pool, Action action) {
   std::atomic<int> arrived = 0;
   pool.run(pool.threads(), [&](int /*index*/, int thread) {
     for (++arrived; arrived < pool.threads();) std::this_thread::yield();
@@ -41,7 +41,7 @@ void on_every_thread(cpu::ThreadPool& pool, Action action) {
 }
 
 TEST(ThreadPool, PassesOnAnExceptionFromAnyThreadAndStaysUsable) {
-  cpu::ThreadPool pool(3);
+  ThreadPool pool(3);
   for (int thrower = 0; thrower < pool.threads(); ++thrower) {
     const auto fail_once = [&](int thread) {
       if (thread == thrower) fail(ErrorCode::kOutOfMemory, "thread ", thread);
@@ -63,7 +63,7 @@ TEST(OpenCpu, NamesItsChoicesAndRefusesOthers) {
 #ifdef __linux__
 
 TEST(ThreadPool, SleepsWhenIdleAndWakesAgain) {
-  cpu::ThreadPool pool(4);
+  ThreadPool pool(4);
   on_every_thread(pool, [](int /*thread*/) {});
   const std::clock_t start = std::clock();
   std::this_thread::sleep_for(std::chrono::milliseconds(200));
@@ -78,8 +78,8 @@ class Host : public testing::Test {
     std::filesystem::create_directories((root_ / name).parent_path());
     write_file(root_ / name, text);
   }
-  int cores() const { return cpu::usable_cores(root_.path()); }
-  size_t memory() const { return cpu::available_memory(root_.path()); }
+  int cores() const { return usable_cores(root_.path()); }
+  size_t memory() const { return available_memory(root_.path()); }
 
  private:
   TemporaryFolder root_;

@@ -9,11 +9,9 @@ add_library(
   attention.cpp
   cpu_backend.cpp
   filter_bank.cpp
-  host.cpp
   instruction_sets.cpp
   linear.cpp
   row_kernels.cpp
-  thread_pool.cpp
   tokens.cpp
   products/portable.cpp)
 target_include_directories(harken_cpu SYSTEM PRIVATE ${HWY_INCLUDE_DIR})

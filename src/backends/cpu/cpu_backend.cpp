@@ -6,11 +6,11 @@
 
 #include "backends/cpu/attention.h"
 #include "backends/cpu/filter_bank.h"
-#include "backends/cpu/host.h"
 #include "backends/cpu/linear.h"
 #include "backends/cpu/machine.h"
 #include "backends/cpu/tokens.h"
 #include "base/error.h"
+#include "base/host.h"
 
 namespace harken {
 namespace cpu {
@@ -238,7 +238,7 @@ std::unique_ptr<Ops> open_cpu(const CpuOptions& options) {
   std::string names;
   for (const cpu::InstructionSet& isa : cpu::usable_instruction_sets()) {
     if (options.instruction_set.empty() || options.instruction_set == isa.name) {
-      const int threads = options.threads > 0 ? options.threads : cpu::usable_cores();
+      const int threads = options.threads > 0 ? options.threads : usable_cores();
       return std::make_unique<cpu::CpuOps>(isa, threads, options.precision);
     }
     names += concat(names.empty() ? "" : ", ", isa.name);

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "backends/cpu/instruction_sets.h"
-#include "backends/cpu/thread_pool.h"
 #include "base/aligned.h"
 #include "base/numeric.h"
+#include "base/thread_pool.h"
 
 namespace harken::cpu {
 

@@ -2,7 +2,6 @@ include(CudaKernels)
 
 add_library(harken_cuda STATIC cuda_backend.cpp device.cpp driver.cpp kernel_set.cpp plans.cpp
                                products.cpp staging.cpp)
-# The CPU back end lends its thread pool, for copies.
-target_link_libraries(harken_cuda PUBLIC harken_base PRIVATE harken_cpu ${CMAKE_DL_LIBS})
+target_link_libraries(harken_cuda PUBLIC harken_base PRIVATE ${CMAKE_DL_LIBS})
 harken_embed_kernels(harken_cuda ${CMAKE_CURRENT_SOURCE_DIR}/kernels/kernels.cu
                      ${CMAKE_CURRENT_SOURCE_DIR}/embedded_kernels.cpp.in)

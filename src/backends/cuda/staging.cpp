@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "backends/cpu/host.h"
+#include "base/host.h"
 #include "base/numeric.h"
 
 #ifdef __SSE2__
@@ -36,7 +36,7 @@ void copy_plainly(std::byte* to, const std::byte* from, size_t bytes) {
 }  // namespace
 
 Staging::Staging(Device& device)
-    : device_(device), copiers_(std::clamp(cpu::usable_cores() - 2, 1, kMostCopiers)) {
+    : device_(device), copiers_(std::clamp(usable_cores() - 2, 1, kMostCopiers)) {
   void* ring = nullptr;
   device.call("pin host memory", &Driver::cuMemAllocHost, &ring, kSegments * kSegmentBytes);
   ring_ = device.own(ring, &Driver::cuMemFreeHost);

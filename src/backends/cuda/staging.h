@@ -4,8 +4,8 @@
 #include <array>
 #include <span>
 
-#include "backends/cpu/thread_pool.h"
 #include "backends/cuda/device.h"
+#include "base/thread_pool.h"
 
 namespace harken::cuda {
 
@@ -34,7 +34,7 @@ class Staging {
   std::array<Handle<Event>, kSegments> finished_;
   size_t segment_ = 0;
   size_t used_ = 0;
-  cpu::ThreadPool copiers_;  // one core copies at a fifth of the bus's rate
+  ThreadPool copiers_;  // one core copies at a fifth of the bus's rate
 };
 
 }  // namespace harken::cuda

@@ -1,12 +1,12 @@
-#include "backends/cpu/thread_pool.h"
+#include "base/thread_pool.h"
 
 #include <chrono>
 #include <utility>
 
-#include "backends/cpu/host.h"
 #include "base/error.h"
+#include "base/host.h"
 
-namespace harken::cpu {
+namespace harken {
 namespace {
 
 // About what waking a thread costs. Spinning for 300 µs gained nothing on idle cores, and lost a
@@ -122,4 +122,4 @@ void ThreadPool::work(int thread) {
   if (done > 0 && (unfinished_ -= done) == 0) finished_.notify();
 }
 
-}  // namespace harken::cpu
+}  // namespace harken

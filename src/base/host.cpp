@@ -1,4 +1,4 @@
-#include "backends/cpu/host.h"
+#include "base/host.h"
 
 #include <algorithm>
 #include <cmath>
@@ -17,7 +17,7 @@
 #include <sched.h>
 #endif
 
-namespace harken::cpu {
+namespace harken {
 namespace {
 
 int logical_processors() {
@@ -140,4 +140,4 @@ size_t available_memory(const Path& /*root*/) { return kAssumedMemory; }
 
 #endif
 
-}  // namespace harken::cpu
+}  // namespace harken

@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-namespace harken::cpu {
+namespace harken {
 
 // Each thread starts on its own run of consecutive tasks, so that it streams through memory and
 // meets the same rows in the next operation, and then takes what others have left. No one waits
@@ -91,4 +91,4 @@ class ThreadPool {
   alignas(kApart) std::atomic<int> unfinished_ = 0;
 };
 
-}  // namespace harken::cpu
+}  // namespace harken

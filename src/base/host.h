@@ -5,7 +5,7 @@
 
 #include "base/files.h"
 
-namespace harken::cpu {
+namespace harken {
 
 // Physical cores within the affinity mask, and no more than a control group's quota. On Linux,
 // /proc and /sys are read below `root`.
@@ -14,4 +14,4 @@ int usable_cores(const Path& root = "/");
 // Bytes that can be had without swapping or passing a control group's limit.
 size_t available_memory(const Path& root = "/");
 
-}  // namespace harken::cpu
+}  // namespace harken
