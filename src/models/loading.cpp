@@ -41,6 +41,10 @@ RecognizerLoader prepare_gguf(const Path& path, const LoadOptions& options) {
 }
 
 RecognizerLoader prepare_whisper(WhisperSource source, const LoadOptions& options) {
+  if (options.precision == Precision::kFast && !source.is_copy) {
+    ThreadPool pool(loading_threads(options));
+    round_whisper(source, pool);
+  }
   return [source = std::make_shared<const WhisperSource>(std::move(source)), options](Ops& ops) {
     return load_whisper(ops, *source, options.precision, options.timestamps);
   };

@@ -6,17 +6,18 @@
 namespace harken {
 
 GgufDense::GgufDense(const TensorSet& tensors, const std::string& name, int outputs, int inputs,
-                     const std::string& norm, Precision precision)
+                     const std::string& norm, Precision precision, Arena& arena)
     : precision(precision),
       in_integers(precision == Precision::kFast &&
                   tensors.get(name + ".weight").type == TensorType::kQ8_0 &&
                   inputs % Int8Matrix::kInputMultiple == 0) {
   source.append(tensors, name, outputs, inputs);
   if (!norm.empty()) source.set_norm(tensors, norm);
+  if (in_integers) memory = arena.take(quantized_bytes(source.weights));
 }
 
 void GgufDense::round() {
-  if (in_integers) rounded = round_to_int8(std::move(source));
+  if (in_integers) rounded = round_to_int8(std::move(source), std::move(memory));
 }
 
 Dense GgufDense::load(WeightStore& store) const {
@@ -24,14 +25,18 @@ Dense GgufDense::load(WeightStore& store) const {
 }
 
 SanmSource::SanmSource(const TensorSet& tensors, const std::string& prefix, int inputs,
-                       const SanmShape& shape, Precision precision)
+                       const SanmShape& shape, Precision precision, Arena& arena)
     : qkv_(tensors, prefix + ".self_attn.linear_q_k_v", 3 * shape.width, inputs, prefix + ".norm1",
-           precision),
-      taps_(tensors.get(prefix + ".self_attn.fsmn_block.weight", {shape.taps, shape.width})),
-      out_(tensors, prefix + ".self_attn.linear_out", shape.width, shape.width, "", precision),
+           precision, arena),
+      tap_count_(shape.taps),
+      taps_(
+          tensors.get(prefix + ".self_attn.fsmn_block.weight", {shape.taps, shape.width}).floats()),
+      out_(tensors, prefix + ".self_attn.linear_out", shape.width, shape.width, "", precision,
+           arena),
       up_(tensors, prefix + ".feed_forward.w_1", shape.hidden, shape.width, prefix + ".norm2",
-          precision),
-      down_(tensors, prefix + ".feed_forward.w_2", shape.width, shape.hidden, "", precision) {}
+          precision, arena),
+      down_(tensors, prefix + ".feed_forward.w_2", shape.width, shape.hidden, "", precision,
+            arena) {}
 
 void SanmSource::round() {
   if (down_.in_integers) balance_across_relu(up_.source, down_.source);
@@ -39,9 +44,8 @@ void SanmSource::round() {
 }
 
 SanmLayer SanmSource::load(WeightStore& store) const {
-  const auto taps = static_cast<int>(taps_.shape[0]);
   return {.qkv = qkv_.load(store),
-          .memory = {store.table(taps_.floats(), taps), (taps - 1) / 2},
+          .memory = {store.table(taps_, tap_count_), (tap_count_ - 1) / 2},
           .out = out_.load(store),
           .up = up_.load(store),
           .down = down_.load(store)};

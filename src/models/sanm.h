@@ -5,6 +5,7 @@
 
 #include "models/weight_store.h"
 #include "models/workspace.h"
+#include "weights/arena.h"
 
 namespace harken {
 
@@ -35,7 +36,7 @@ struct GgufDense {
   GgufDense() = default;
   // `norm` names the layer norm that feeds it, or is empty.
   GgufDense(const TensorSet& tensors, const std::string& name, int outputs, int inputs,
-            const std::string& norm, Precision precision);
+            const std::string& norm, Precision precision, Arena& arena);
 
   void round();
   Dense load(WeightStore& store) const;
@@ -43,6 +44,7 @@ struct GgufDense {
   Precision precision = Precision::kFast;
   bool in_integers = false;
   DenseSource source;
+  std::shared_ptr<void> memory;  // set aside at once, so that layers lie in the order of their use
   Int8Dense rounded;
 };
 
@@ -50,14 +52,15 @@ struct GgufDense {
 class SanmSource {
  public:
   SanmSource(const TensorSet& tensors, const std::string& prefix, int inputs,
-             const SanmShape& shape, Precision precision);
+             const SanmShape& shape, Precision precision, Arena& arena);
 
   void round();
   SanmLayer load(WeightStore& store) const;
 
  private:
   GgufDense qkv_;
-  Tensor taps_;
+  int tap_count_;
+  std::vector<float> taps_;
   GgufDense out_;
   GgufDense up_;
   GgufDense down_;

@@ -63,12 +63,13 @@ SenseVoiceSource::SenseVoiceSource(const Gguf& file, Precision precision, Thread
       positions(sanm_positions(kMostRows, kInputWidth)) {
   // Every tensor is looked up first, so that a bad file's error does not depend on the threads.
   const int count = first_stack + file.integer("sv.tp_blocks", 0, 1024);
+  Arena arena;
   for (int i = 0; i < count; ++i) {
     layers.emplace_back(tensors, layer_name(i, first_stack), i == 0 ? kInputWidth : shape.width,
-                        shape, precision);
+                        shape, precision, arena);
   }
   head = GgufDense(tensors, "ctc.ctc_lo", vocabulary.size(), shape.width, "encoder.tp_norm",
-                   precision);
+                   precision, arena);
   pool.run(1 + count,
            [&](int task, int /*thread*/) { task == 0 ? head.round() : layers[task - 1].round(); });
 }

@@ -1,10 +1,12 @@
 #include "models/weight_store.h"
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <numeric>
 
 #include "base/aligned.h"
+#include "base/wide_vectors.h"
 
 namespace harken {
 namespace {
@@ -21,9 +23,25 @@ std::vector<float> balance(WeightRows& weights, const std::vector<float>& input_
   std::vector<float> factors = balancing_factors(weights, input_powers);
   weights.read = [read = weights.read, factors](int output, std::span<float> row) {
     read(output, row);
-    std::ranges::transform(row, factors, row.begin(), std::multiplies());
+    with_wide_vectors([row, by = factors.data()] {
+      for (size_t i = 0; i < row.size(); ++i) row[i] *= by[i];
+    });
   };
   return factors;
+}
+
+// The mean square of a row's product with independent inputs. Its length is a multiple of 32.
+float output_power(std::span<const float> row, std::span<const float> input_powers) {
+  return with_wide_vectors([=] {
+    std::array<float, 32> sums = {};
+    for (size_t first = 0; first < row.size(); first += sums.size()) {
+#pragma GCC unroll 1
+      for (size_t i = 0; i < sums.size(); ++i) {
+        sums[i] += row[first + i] * row[first + i] * input_powers[first + i];
+      }
+    }
+    return std::reduce(sums.begin(), sums.end());
+  });
 }
 
 void divide(std::vector<float>& values, const std::vector<float>& divisors) {
@@ -64,14 +82,14 @@ std::vector<float> DenseSource::floats() const {
   return values;
 }
 
-Int8Dense round_to_int8(DenseSource source) {
+Int8Dense round_to_int8(DenseSource source, std::shared_ptr<void> memory) {
   DenseVectors& vectors = source.vectors;
   if (!vectors.norm_gain.empty()) {
     const std::vector<float> factors = balance(source.weights, norm_powers(vectors));
     divide(vectors.norm_gain, factors);
     divide(vectors.norm_bias, factors);
   }
-  return {quantize(source.weights), std::move(vectors)};
+  return {quantize(source.weights, std::move(memory)), std::move(vectors)};
 }
 
 void balance_across_relu(DenseSource& up, DenseSource& down) {
@@ -80,16 +98,16 @@ void balance_across_relu(DenseSource& up, DenseSource& down) {
   std::vector<float> row(up.weights.inputs);
   for (int output = 0; output < up.weights.outputs; ++output) {
     up.weights.read(output, row);
-    for (float& weight : row) weight *= weight;
-    hidden_powers[output] = std::transform_reduce(row.begin(), row.end(), input_powers.begin(),
-                                                  hidden_powers[output] * hidden_powers[output]);
+    hidden_powers[output] =
+        hidden_powers[output] * hidden_powers[output] + output_power(row, input_powers);
   }
   const std::vector<float> factors = balance(down.weights, hidden_powers);
   divide(up.vectors.bias, factors);
   up.weights.read = [read = up.weights.read, factors](int output, std::span<float> out) {
     read(output, out);
-    const float inverse = 1 / factors[output];
-    for (float& weight : out) weight *= inverse;
+    with_wide_vectors([out, inverse = 1 / factors[output]] {
+      for (float& weight : out) weight *= inverse;
+    });
   };
 }
 

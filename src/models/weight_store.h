@@ -34,8 +34,8 @@ struct Int8Dense {
   DenseVectors vectors;
 };
 
-// Balances the layer against its norm first (see balancing_factors).
-Int8Dense round_to_int8(DenseSource source);
+// Balances the layer against its norm first (see balancing_factors). `memory` is quantize()'s.
+Int8Dense round_to_int8(DenseSource source, std::shared_ptr<void> memory = nullptr);
 
 // Balances `down` against `up`, which has a norm. Positive factors pass through a ReLU unchanged.
 void balance_across_relu(DenseSource& up, DenseSource& down);

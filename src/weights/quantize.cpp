@@ -7,26 +7,40 @@
 #include <numeric>
 
 #include "base/aligned.h"
+#include "base/wide_vectors.h"
 
 namespace harken {
 namespace {
 
 // Magnitudes order as their bits do, with NaN on top; and this loop vectorises.
 float largest_magnitude(std::span<const float> row) {
-  int32_t peak = 0;
-  for (const float value : row) peak = std::max(peak, std::bit_cast<int32_t>(value) & 0x7FFFFFFF);
-  return std::bit_cast<float>(peak);
+  return with_wide_vectors([=] {
+    int32_t peak = 0;
+    for (const float value : row) peak = std::max(peak, std::bit_cast<int32_t>(value) & 0x7FFFFFFF);
+    return std::bit_cast<float>(peak);
+  });
 }
 
 // Returns the sum of the rounded values.
 int32_t round_row(std::span<int8_t> rounded, std::span<const float> row, float factor) {
   constexpr float kShifter = 0x1.8p23F;  // adding it leaves the nearest integer in the low bits
-  int32_t sum = 0;
-  for (size_t i = 0; i < row.size(); ++i) {
-    rounded[i] = static_cast<int8_t>(std::bit_cast<int32_t>(row[i] * factor + kShifter));
-    sum += rounded[i];
+  return with_wide_vectors([=] {
+    int32_t sum = 0;
+    for (size_t i = 0; i < row.size(); ++i) {
+      const int32_t steps =
+          std::bit_cast<int32_t>(row[i] * factor + kShifter) - std::bit_cast<int32_t>(kShifter);
+      rounded[i] = static_cast<int8_t>(steps);
+      sum += steps;
+    }
+    return sum;
+  });
+}
+
+void spread_over_panel(int8_t* panel, std::span<const int8_t> row) {
+#pragma GCC unroll 8
+  for (size_t i = 0; i < row.size(); i += Int8Matrix::kGroup) {
+    std::memcpy(panel + i * Int8Matrix::kPanel, &row[i], Int8Matrix::kGroup);
   }
-  return sum;
 }
 
 // Keeps a dead channel from being blown up without bound.
@@ -37,12 +51,17 @@ void raise_small_values(std::vector<float>& sizes) {
 
 }  // namespace
 
-Int8Matrix quantize(const WeightRows& weights) {
-  Int8Matrix matrix{.outputs = weights.outputs, .inputs = weights.inputs};
+size_t quantized_bytes(const WeightRows& weights) {
+  return Int8Matrix{.outputs = weights.outputs}.padded_outputs() *
+         (weights.inputs + sizeof(float) + sizeof(int32_t));
+}
+
+Int8Matrix quantize(const WeightRows& weights, std::shared_ptr<void> memory) {
+  if (!memory) memory = {allocate_aligned(quantized_bytes(weights)), free_aligned};
+  auto* values = static_cast<int8_t*>(memory.get());
+  Int8Matrix matrix{
+      .outputs = weights.outputs, .inputs = weights.inputs, .owner = std::move(memory)};
   const size_t rows = matrix.padded_outputs();
-  auto* values = static_cast<int8_t*>(
-      allocate_aligned(rows * (matrix.inputs + sizeof(float) + sizeof(int32_t))));
-  matrix.owner = std::shared_ptr<void>(values, free_aligned);
   auto* scales = reinterpret_cast<float*>(values + rows * matrix.inputs);
   auto* sums = reinterpret_cast<int32_t*>(scales + rows);
 
@@ -61,10 +80,7 @@ Int8Matrix quantize(const WeightRows& weights) {
       sums[output] = 0;
       std::ranges::fill(rounded, 0);
     }
-    int8_t* panel = values + matrix.offset(output, 0);
-    for (size_t i = 0; i < rounded.size(); i += Int8Matrix::kGroup) {
-      std::memcpy(panel + i * Int8Matrix::kPanel, &rounded[i], Int8Matrix::kGroup);
-    }
+    spread_over_panel(values + matrix.offset(output, 0), rounded);
   }
   matrix.values = values;
   matrix.scales = scales;
@@ -88,7 +104,9 @@ std::vector<float> balancing_factors(const WeightRows& weights, std::vector<floa
     // Each row has a scale of its own, so only its proportions count.
     const float peak = largest_magnitude(row);
     if (!std::isnormal(peak)) continue;
-    for (size_t i = 0; i < row.size(); ++i) column_powers[i] += (row[i] / peak) * (row[i] / peak);
+    with_wide_vectors([row = std::span(row), powers = column_powers.data(), factor = 1 / peak] {
+      for (size_t i = 0; i < row.size(); ++i) powers[i] += (row[i] * factor) * (row[i] * factor);
+    });
   }
   raise_small_values(column_powers);
   raise_small_values(input_powers);

@@ -16,8 +16,11 @@ struct WeightRows {
   std::function<void(int output, std::span<float> row)> read;
 };
 
+size_t quantized_bytes(const WeightRows& weights);
+
 // A row that is not finite gets a scale that is not, so it spoils its output rather than hiding.
-Int8Matrix quantize(const WeightRows& weights);
+// `memory` is null, or has quantized_bytes() to write the result to.
+Int8Matrix quantize(const WeightRows& weights, std::shared_ptr<void> memory = nullptr);
 Int8Matrix quantize(std::span<const float> weights, int outputs);
 
 // One scale for a whole row serves badly when a few channels are far larger than the rest, in the

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/numeric.h"
+#include "base/wide_vectors.h"
 
 namespace harken {
 namespace {
@@ -28,7 +29,20 @@ T element(std::span<const std::byte> bytes, size_t index) {
 
 template <class T, class Convert>
 void convert(std::span<const std::byte> bytes, size_t first, std::span<float> values, Convert to) {
-  for (size_t i = 0; i < values.size(); ++i) values[i] = to(element<T>(bytes, first + i));
+  with_wide_vectors([=] {
+    for (size_t i = 0; i < values.size(); ++i) values[i] = to(element<T>(bytes, first + i));
+  });
+}
+
+void convert_q8(const std::byte* __restrict blocks, float* __restrict values, size_t count) {
+  for (; count > 0; count -= Q8Block::kSize) {
+    const float scale = f16_to_float(element<uint16_t>({blocks, sizeof(Q8Block)}, 0));
+    const auto* steps = reinterpret_cast<const int8_t*>(blocks + offsetof(Q8Block, values));
+#pragma GCC unroll 1  // GCC would unroll it first, and then not see the vectors
+    for (int i = 0; i < Q8Block::kSize; ++i) values[i] = scale * static_cast<float>(steps[i]);
+    blocks += sizeof(Q8Block);
+    values += Q8Block::kSize;
+  }
 }
 
 }  // namespace
@@ -74,11 +88,8 @@ void Tensor::read(int64_t first, std::span<float> values) const {
     case TensorType::kBF16:
       return convert<uint16_t>(bytes, first, values, [](uint16_t v) { return bf16_to_float(v); });
     case TensorType::kQ8_0:
-      for (size_t done = 0; done < values.size(); done += Q8Block::kSize) {
-        const auto block = element<Q8Block>(bytes, (first + done) / Q8Block::kSize);
-        const float scale = f16_to_float(block.scale);
-        for (int i = 0; i < Q8Block::kSize; ++i) values[done + i] = scale * cast(block.values[i]);
-      }
+      return with_wide_vectors([blocks = bytes.data() + first / Q8Block::kSize * sizeof(Q8Block),
+                                values] { convert_q8(blocks, values.data(), values.size()); });
   }
 }
 

@@ -1,8 +1,11 @@
 #include "weights/quantize.h"
 
 #include <cmath>
+#include <cstring>
 
+#include "base/aligned.h"
 #include "support/testing.h"
+#include "weights/arena.h"
 
 namespace harken {
 namespace {
@@ -36,6 +39,24 @@ TEST(Quantize, DoesNotHideANaN) {
   std::vector<float> weights(128, 1);
   weights[5] = NAN;
   EXPECT_TRUE(std::isnan(quantize(weights, 1).scales[0]));
+}
+
+TEST(Arena, PartsAreAlignedAndApartAndOutliveIt) {
+  const std::vector<size_t> sizes = {1, 1000, 40 << 20, 40 << 20, 70 << 20, 3};
+  std::vector<std::shared_ptr<void>> parts;
+  {
+    Arena arena;
+    for (const size_t size : sizes) {
+      parts.push_back(arena.take(size));
+      std::memset(parts.back().get(), static_cast<int>(parts.size()), size);
+    }
+  }
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    const auto* bytes = static_cast<const char*>(parts[i].get());
+    EXPECT_EQ(reinterpret_cast<uintptr_t>(bytes) % kBufferAlignment, 0);
+    EXPECT_EQ(bytes[0], i + 1);
+    EXPECT_EQ(bytes[sizes[i] - 1], i + 1);
+  }
 }
 
 TEST(BalancingFactors, UndoAChannelThatIsLargeWhereItsWeightsAreSmall) {

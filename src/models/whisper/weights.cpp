@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "weights/arena.h"
 #include "weights/safetensors.h"
 
 namespace harken {
@@ -263,6 +264,27 @@ WhisperSource open_whisper_through_copy(const Path& folder, const Path& copy,
   }
 }
 
+void round_whisper(WhisperSource& source, ThreadPool& pool) {
+  struct Job {
+    Int8Dense* result;
+    DenseSource source;
+    std::shared_ptr<void> memory;
+  };
+  std::vector<Job> jobs;
+  Arena arena;
+  WhisperWeights unused;
+  for_each_dense(source.description.config, unused, [&](Dense& /*slot*/, const DenseSpec& spec) {
+    if (!spec.in_integers()) return;
+    const DenseSource dense = read_dense(source.tensors, spec);
+    jobs.push_back(
+        {&source.rounded[spec.name()], dense, arena.take(quantized_bytes(dense.weights))});
+  });
+  pool.run(static_cast<int>(jobs.size()), [&](int index, int /*thread*/) {
+    const Job& job = jobs[index];
+    *job.result = round_to_int8(job.source, job.memory);
+  });
+}
+
 WhisperWeights load_whisper_weights(WeightStore& store, const WhisperSource& source,
                                     Precision precision) {
   const WhisperConfig& config = source.description.config;
@@ -274,7 +296,7 @@ WhisperWeights load_whisper_weights(WeightStore& store, const WhisperSource& sou
     } else if (source.is_copy) {
       slot = store.dense(read_copied_dense(tensors, spec));
     } else {
-      slot = store.dense(round_to_int8(read_dense(tensors, spec)));
+      slot = store.dense(source.rounded.at(spec.name()));
     }
   });
   const auto table = [&](const char* name, int rows) {

@@ -1,9 +1,12 @@
 // Whisper's weights: from a hub folder, or from the 8-bit copy that Harken derives from one.
 #pragma once
 
+#include <map>
+#include <string>
 #include <vector>
 
 #include "base/observer.h"
+#include "base/thread_pool.h"
 #include "models/weight_store.h"
 #include "models/whisper/config.h"
 
@@ -13,6 +16,7 @@ struct WhisperSource {
   WhisperDescription description;
   TensorSet tensors;
   bool is_copy = false;
+  std::map<std::string, Int8Dense> rounded;  // by round_whisper()
 };
 
 // These throw kFile or kBadModel.
@@ -23,6 +27,9 @@ WhisperSource open_whisper_copy(const Path& copy);
 // time: there is a warning, and the folder itself is returned.
 WhisperSource open_whisper_through_copy(const Path& folder, const Path& copy,
                                         const Observer& observer);
+
+// Rounds a folder's weights in memory, as it must be before it is loaded at Precision::kFast.
+void round_whisper(WhisperSource& source, ThreadPool& pool);
 
 struct WhisperLayer {
   Dense qkv;
