@@ -1,11 +1,19 @@
-# Compiles device-only CUDA code and embeds it in a library.
+# Compiles device-only CUDA code into a kernel set, and embeds a set in a library.
 #
-# CMake's own CUDA language is not enabled: nvcc makes no host code here, so the same images go
-# into a library that any compiler builds, for any system.
+# CMake's own CUDA language is not enabled: nvcc makes no host code here, so the same set goes into
+# a library that any compiler builds, for any system.
 
-option(HARKEN_CUDA "Build the GPU kernels, if nvcc is found" ON)
-set(HARKEN_OLDEST_ARCHITECTURE 75)
-set(HARKEN_EMBED_SCRIPT ${CMAKE_CURRENT_LIST_DIR}/EmbedKernels.cmake)
+option(HARKEN_CUDA "Embed GPU kernels, if nvcc is found or HARKEN_KERNELS is given" ON)
+set(HARKEN_KERNELS "" CACHE FILEPATH "A kernel set to embed, in place of compiling one")
+set(HARKEN_OLDEST_ARCHITECTURE 60)
+set(HARKEN_SET_SCRIPT ${CMAKE_CURRENT_LIST_DIR}/KernelSet.cmake)
+get_filename_component(HARKEN_SOURCE_ROOT ${CMAKE_CURRENT_LIST_DIR}/../src ABSOLUTE)
+
+# All that the kernels are compiled from, and so all that the build hash covers.
+set(folder ${HARKEN_SOURCE_ROOT}/backends)
+file(GLOB_RECURSE HARKEN_KERNEL_SOURCES CONFIGURE_DEPENDS ${folder}/cuda/kernels/*.cu
+     ${folder}/cuda/kernels/*.cuh ${folder}/cuda/kernels/*.h)
+list(APPEND HARKEN_KERNEL_SOURCES ${folder}/device_data.h ${folder}/token_rules.h ${folder}/views.h)
 
 # Sets `result` to the capabilities of this machine's cards that are among `supported`.
 function(harken_present_architectures result supported)
@@ -45,10 +53,16 @@ function(harken_cuda_targets result)
   endif()
   if(NOT wanted OR wanted MATCHES "^all(-major)?$")
     # A cubin also runs on later cards of its major version, and the PTX serves all others.
-    set(wanted 75-real 80-real 90)
-    if(120 IN_LIST supported)
-      list(APPEND wanted 120-real)
+    set(cubins 60 70 75 80 90 120)
+    if(wanted STREQUAL "all")
+      set(cubins 60 61 70 75 80 86 89 90 100 120)
     endif()
+    set(wanted 90-virtual)
+    foreach(architecture IN LISTS cubins)
+      if(architecture IN_LIST supported)
+        list(APPEND wanted ${architecture}-real)
+      endif()
+    endforeach()
   endif()
 
   set(targets "")
@@ -72,10 +86,6 @@ endfunction()
 # Sets `result` to 1000 * major + 10 * minor of a usable nvcc, or to 0 after saying why not.
 function(harken_find_nvcc result)
   set(${result} 0 PARENT_SCOPE)
-  if(NOT HARKEN_CUDA)
-    message(STATUS "Harken will run on the CPU only: HARKEN_CUDA is off")
-    return()
-  endif()
   if(CMAKE_CUDA_COMPILER)
     set(HARKEN_NVCC ${CMAKE_CUDA_COMPILER} CACHE FILEPATH "The CUDA compiler" FORCE)
   endif()
@@ -95,51 +105,74 @@ function(harken_find_nvcc result)
   set(${result} ${toolkit} PARENT_SCOPE)
 endfunction()
 
-# Adds to `library` the source that `template` becomes once it names every image of `source`.
-# The library's property HARKEN_CUDA_TARGETS lists them.
-function(harken_embed_kernels library source template)
+# Adds the rules for a set in `folder`. Sets `result` to its file, or to nothing without nvcc.
+function(harken_add_kernel_set result folder)
+  set(${result} "" PARENT_SCOPE)
   harken_find_nvcc(toolkit)
+  if(NOT toolkit)
+    return()
+  endif()
+  harken_cuda_targets(targets)
+  list(JOIN targets " " names)
+  message(STATUS "GPU kernels: ${names}, by ${HARKEN_NVCC}")
+  set(flags -std=c++20 -I${HARKEN_SOURCE_ROOT} -Wno-deprecated-gpu-targets)
+  if(CMAKE_CUDA_HOST_COMPILER)
+    list(APPEND flags -ccbin ${CMAKE_CUDA_HOST_COMPILER})
+  endif()
+  if(HARKEN_WERROR)
+    list(APPEND flags -Werror all-warnings)
+  endif()
+
+  file(MAKE_DIRECTORY ${folder})
   set(images "")
-  if(toolkit)
-    harken_cuda_targets(targets)
-    set_property(TARGET ${library} PROPERTY HARKEN_CUDA_TARGETS ${targets})
-    list(JOIN targets " " names)
-    message(STATUS "GPU kernels: ${names}, by ${HARKEN_NVCC}")
-    set(flags -std=c++20 -I${PROJECT_SOURCE_DIR}/src)
-    if(CMAKE_CUDA_HOST_COMPILER)
-      list(APPEND flags -ccbin ${CMAKE_CUDA_HOST_COMPILER})
+  foreach(target IN LISTS targets)
+    set(kind cubin)
+    if(target MATCHES "^compute")
+      set(kind ptx)
     endif()
-    if(HARKEN_WERROR)
-      list(APPEND flags -Werror all-warnings)
+    set(architecture -arch=${target})
+    if(target STREQUAL "sm_90")
+      set(architecture -gencode=arch=compute_90a,code=sm_90a)  # which has wgmma
     endif()
-    foreach(target IN LISTS targets)
-      set(kind cubin)
-      if(target MATCHES "^compute")
-        set(kind ptx)
-      endif()
-      set(architecture -arch=${target})
-      if(target STREQUAL "sm_90")
-        set(architecture -gencode=arch=compute_90a,code=sm_90a)  # which has wgmma
-      endif()
-      set(image ${CMAKE_CURRENT_BINARY_DIR}/${target}.${kind})
-      add_custom_command(
-        OUTPUT ${image}
-        COMMAND ${HARKEN_NVCC} ${flags} -${kind} ${architecture} -MD -MF ${image}.d -o ${image}
-                ${source}
-        DEPENDS ${source}
-        DEPFILE ${image}.d
-        COMMENT "Compiling the GPU kernels for ${target}"
-        VERBATIM)
-      list(APPEND images ${image})
-    endforeach()
+    set(image ${folder}/${target}.${kind})
+    add_custom_command(
+      OUTPUT ${image}
+      COMMAND ${HARKEN_NVCC} ${flags} -${kind} ${architecture} -o ${image}
+              ${HARKEN_SOURCE_ROOT}/backends/cuda/kernels/kernels.cu
+      DEPENDS ${HARKEN_KERNEL_SOURCES}
+      COMMENT "Compiling the GPU kernels for ${target}"
+      VERBATIM)
+    list(APPEND images ${image})
+  endforeach()
+
+  math(EXPR major "${toolkit} / 1000")
+  set(kernel_set ${folder}/harken-cuda${major}.kernels)
+  add_custom_command(
+    OUTPUT ${kernel_set}
+    COMMAND ${CMAKE_COMMAND} "-DSOURCES=${HARKEN_KERNEL_SOURCES}" "-DIMAGES=${images}"
+            -DTOOLKIT=${toolkit} -DOUTPUT=${kernel_set} -P ${HARKEN_SET_SCRIPT}
+    DEPENDS ${images} ${HARKEN_SET_SCRIPT}
+    VERBATIM)
+  set(${result} ${kernel_set} PARENT_SCOPE)
+endfunction()
+
+# Adds to `library` the source that `template` becomes once it has the build hash and a set.
+function(harken_embed_kernels library template)
+  set(kernel_set "")
+  if(NOT HARKEN_CUDA)
+    message(STATUS "No GPU kernels are embedded: HARKEN_CUDA is off")
+  elseif(HARKEN_KERNELS)
+    set(kernel_set ${HARKEN_KERNELS})
+  else()
+    harken_add_kernel_set(kernel_set ${PROJECT_BINARY_DIR}/kernels)
   endif()
 
   set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded_kernels.cpp)
   add_custom_command(
     OUTPUT ${embedded}
-    COMMAND ${CMAKE_COMMAND} "-DIMAGES=${images}" -DTOOLKIT=${toolkit} -DTEMPLATE=${template}
-            -DOUTPUT=${embedded} -P ${HARKEN_EMBED_SCRIPT}
-    DEPENDS ${images} ${template} ${HARKEN_EMBED_SCRIPT}
+    COMMAND ${CMAKE_COMMAND} "-DSOURCES=${HARKEN_KERNEL_SOURCES}" -DEMBED=${kernel_set}
+            -DTEMPLATE=${template} -DOUTPUT=${embedded} -P ${HARKEN_SET_SCRIPT}
+    DEPENDS ${kernel_set} ${template} ${HARKEN_KERNEL_SOURCES} ${HARKEN_SET_SCRIPT}
     VERBATIM)
   target_sources(${library} PRIVATE ${embedded})
 endfunction()

@@ -112,6 +112,8 @@ typedef struct harken_model_options {
   harken_log_callback log;
   harken_progress_callback progress; /* for downloads during harken_model_load() */
   void* user_data;                   /* for both */
+  /* The GPU's kernel set: "cuda12", "cuda13" or a set's file. NULL: the first that works. */
+  const char* kernels;
 } harken_model_options;
 
 /* `name` is a GGUF file, a Whisper folder, one of harken_store_list()'s names, OWNER/NAME on
@@ -121,6 +123,15 @@ HARKEN_API harken_status harken_model_load(const char* name, const harken_model_
                                            harken_model** model);
 /* No other thread may still be using it. */
 HARKEN_API void harken_model_free(harken_model* model);
+
+/* The text is valid during the call. */
+typedef void (*harken_text_callback)(void* user_data, const char* text);
+
+/* Tries the CPU, and every kernel set on every card, and hands `write` what a bug report needs, as
+ * "txt" or "json". It needs no model, and takes a second or two for each card. After writing, it
+ * fails with HARKEN_DEVICE_ERROR if `options`, which may be NULL, would get no sound device. */
+HARKEN_API harken_status harken_diagnose(const harken_model_options* options, const char* format,
+                                         harken_text_callback write, void* user_data);
 
 /* ---- Audio ---- */
 

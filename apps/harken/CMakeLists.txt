@@ -1,6 +1,6 @@
 find_package(CLI11 2.1 REQUIRED)
 
-add_executable(harken_program bench.cpp console.cpp main.cpp models.cpp transcribe.cpp)
+add_executable(harken_program bench.cpp console.cpp doctor.cpp main.cpp models.cpp transcribe.cpp)
 target_include_directories(harken_program PRIVATE ${PROJECT_SOURCE_DIR}/apps)
 target_link_libraries(harken_program PRIVATE harken_static CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(harken_program PROPERTIES OUTPUT_NAME harken)

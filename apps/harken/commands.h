@@ -15,6 +15,7 @@ struct ModelArguments {
   std::string vad;
   std::string backend = "auto";
   int device = -1;
+  std::string kernels;
   int threads = 0;
   std::string precision = "fast";
   bool no_timestamps = false;
@@ -22,6 +23,8 @@ struct ModelArguments {
   bool no_itn = false;
 };
 
+// They point into `arguments`.
+harken_model_options model_options(const ModelArguments& arguments);
 Model load_model(const ModelArguments& arguments, Console& console);
 harken_transcribe_options transcribe_options(const ModelArguments& arguments);
 
@@ -41,6 +44,8 @@ struct BenchArguments {
 };
 
 int bench(ModelArguments model, const BenchArguments& arguments, Console& console);
+
+int doctor(const ModelArguments& arguments, bool json);
 
 int list_models();
 int pull_models(const std::vector<std::string>& names, Console& console);

@@ -22,15 +22,11 @@ constexpr const char* kExamples = R"(Examples:
   harken -m whisper-small --language de interview.m4a
   harken --backend cuda --format json film.mkv
   arecord -d 10 -f cd | harken -           read standard input
+  harken doctor                            show which device would run, and why
 
 `harken transcribe --help` lists the options.)";
 
-void add_model_options(CLI::App& command, ModelArguments& arguments, bool& quiet) {
-  command
-      .add_option("-m,--model", arguments.model,
-                  "auto, a name from `harken models`, OWNER/NAME on Hugging Face, a GGUF file "
-                  "or a Whisper folder")
-      ->type_name("MODEL");
+void add_device_options(CLI::App& command, ModelArguments& arguments) {
   command
       .add_option("--backend", arguments.backend,
                   "auto takes the GPU if it works; cuda never falls back")
@@ -41,6 +37,10 @@ void add_model_options(CLI::App& command, ModelArguments& arguments, bool& quiet
                   "The GPU's CUDA number; default: the first that works")
       ->check(CLI::Range(0, 1023))
       ->option_text("N");
+  command
+      .add_option("--kernels", arguments.kernels,
+                  "The GPU's kernel set; default: the first that works")
+      ->option_text("cuda12|cuda13|FILE");
   command.add_option("--threads", arguments.threads, "CPU threads; default: one for each core")
       ->check(CLI::Range(1, 1024))
       ->option_text("N");
@@ -49,6 +49,15 @@ void add_model_options(CLI::App& command, ModelArguments& arguments, bool& quiet
                   "fast (the default) uses 8-bit products; exact is f32")
       ->check(CLI::IsMember({"fast", "exact"}))
       ->option_text("fast|exact");
+}
+
+void add_model_options(CLI::App& command, ModelArguments& arguments, bool& quiet) {
+  command
+      .add_option("-m,--model", arguments.model,
+                  "auto, a name from `harken models`, OWNER/NAME on Hugging Face, a GGUF file "
+                  "or a Whisper folder")
+      ->type_name("MODEL");
+  add_device_options(command, arguments);
   command.add_option("--language", arguments.language, "A code such as en or zh; default: auto")
       ->type_name("CODE");
   command.add_flag("--no-itn", arguments.no_itn,
@@ -110,6 +119,13 @@ int run(std::vector<std::string> words) {
       ->excludes(recordings);
   bench_command.add_flag("--json", bench_arguments.json, "Print the rows as JSON");
 
+  CLI::App& doctor_command =
+      *app.add_subcommand("doctor", "Test the CPU and each GPU, and print what a bug report needs");
+  doctor_command.footer("");
+  add_device_options(doctor_command, model);
+  bool doctor_json = false;
+  doctor_command.add_flag("--json", doctor_json, "Print the report as JSON");
+
   CLI::App& models = *app.add_subcommand("models", "List, download and remove models");
   models.footer("");
   models.require_subcommand(0, 1);
@@ -121,7 +137,7 @@ int run(std::vector<std::string> words) {
     command->add_flag("-q,--quiet", quiet, "Show only errors");
   }
 
-  const std::vector<std::string> first_words = {"transcribe", "bench",  "models",
+  const std::vector<std::string> first_words = {"transcribe", "bench",  "doctor",   "models",
                                                 "-h",         "--help", "--version"};
   if (words.empty()) {
     std::fputs(app.help().c_str(), stderr);
@@ -139,6 +155,7 @@ int run(std::vector<std::string> words) {
   try {
     if (transcribe_command) return transcribe(model, transcribe_arguments, console);
     if (bench_command) return bench(model, bench_arguments, console);
+    if (doctor_command) return doctor(model, doctor_json);
     if (pull) return pull_models(names, console);
     if (remove) return remove_models(names, console);
     return list_models();

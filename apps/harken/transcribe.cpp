@@ -23,21 +23,26 @@ Audio open_input(const std::string& input) {
 
 }  // namespace
 
-Model load_model(const ModelArguments& arguments, Console& console) {
+harken_model_options model_options(const ModelArguments& arguments) {
   const std::string& backend = arguments.backend;
-  return Model(
-      arguments.model,
-      {.backend = backend == "cpu"    ? HARKEN_BACKEND_CPU
-                  : backend == "cuda" ? HARKEN_BACKEND_CUDA
-                                      : HARKEN_BACKEND_AUTO,
-       .device = arguments.device + 1,
-       .threads = arguments.threads,
-       .precision = arguments.precision == "exact" ? HARKEN_PRECISION_EXACT : HARKEN_PRECISION_FAST,
-       .no_timestamps = arguments.no_timestamps ? 1 : 0,
-       .vad = arguments.vad.c_str(),
-       .log = Console::on_log,
-       .progress = Console::on_progress,
-       .user_data = &console});
+  return {
+      .backend = backend == "cpu"    ? HARKEN_BACKEND_CPU
+                 : backend == "cuda" ? HARKEN_BACKEND_CUDA
+                                     : HARKEN_BACKEND_AUTO,
+      .device = arguments.device + 1,
+      .threads = arguments.threads,
+      .precision = arguments.precision == "exact" ? HARKEN_PRECISION_EXACT : HARKEN_PRECISION_FAST,
+      .no_timestamps = arguments.no_timestamps ? 1 : 0,
+      .vad = arguments.vad.c_str(),
+      .kernels = arguments.kernels.c_str()};
+}
+
+Model load_model(const ModelArguments& arguments, Console& console) {
+  harken_model_options options = model_options(arguments);
+  options.log = Console::on_log;
+  options.progress = Console::on_progress;
+  options.user_data = &console;
+  return Model(arguments.model, options);
 }
 
 harken_transcribe_options transcribe_options(const ModelArguments& arguments) {

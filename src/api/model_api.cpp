@@ -4,6 +4,7 @@
 
 #include "api/audio_api.h"
 #include "api/boundary.h"
+#include "backends/diagnosis.h"
 #include "pipeline/model_choice.h"
 #include "pipeline/transcribe.h"
 #include "text/formats.h"
@@ -62,6 +63,7 @@ EngineOptions engine_options(const char* name, const harken_model_options& given
       .store = path_from_utf8(text_or(given.store, "")),
       .device = {.backend = kBackends[within(given.backend, 0, 2, "backend")],
                  .device = within(given.device, 0, 1024, "device") - 1,
+                 .kernels = text_or(given.kernels, ""),
                  .threads = within(given.threads, 0, 1024, "threads"),
                  .precision = kPrecisions[within(given.precision, 0, 1, "precision")]},
       .timestamps = given.no_timestamps == 0};
@@ -89,6 +91,25 @@ harken_status harken_model_load(const char* name, const harken_model_options* op
 }
 
 void harken_model_free(harken_model* model) { delete model; }
+
+harken_status harken_diagnose(const harken_model_options* options, const char* format,
+                              harken_text_callback write, void* user_data) {
+  return guarded([&] {
+    required(write, "write");
+    const std::string_view kind = required(format, "format");
+    if (kind != "txt" && kind != "json") {
+      fail(ErrorCode::kInvalidArgument, "there is no format \"", kind, "\". Use txt or json.");
+    }
+    const Diagnosis found =
+        diagnose(harken_version(), engine_options(nullptr, complete(options)).device);
+    const std::string text =
+        kind == "txt" ? describe(found)
+                      : found.dump(2, ' ', false, Diagnosis::error_handler_t::replace) + '\n';
+    write(user_data, text.c_str());
+    const Diagnosis& problem = found.at("problem");
+    if (!problem.is_null()) fail(ErrorCode::kDevice, problem.get<std::string>());
+  });
+}
 
 harken_status harken_transcribe(harken_model* model, harken_audio* audio,
                                 const harken_transcribe_options* options, harken_result** result) {

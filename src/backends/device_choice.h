@@ -2,7 +2,9 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "backends/ops.h"
 
@@ -12,21 +14,33 @@ enum class Backend { kAuto, kCpu, kCuda };
 
 struct DeviceOptions {
   Backend backend = Backend::kAuto;
-  int device = -1;  // the card; -1 for the first that works
+  int device = -1;      // the card; -1 for the first that works
+  std::string kernels;  // "cuda12", "cuda13" or a set's file; empty for the first that works
   int threads = 0;
   Precision precision = Precision::kFast;
 };
 
 struct Device {
   std::unique_ptr<Ops> ops;
-  bool is_gpu = false;
-  std::string why_no_gpu;  // empty if the GPU runs, or the CPU was asked for
+  int card = -1;        // -1 for the CPU
+  std::string kernels;  // the card's
+  bool saw_card = false;
+  std::vector<std::string> refusals;  // of whatever was tried before it
+
+  bool is_gpu() const { return card >= 0; }
+  // Whether the user has reason to expect a better one.
+  bool is_second_best() const { return saw_card && !is_gpu(); }
+  std::string name() const;
+  // Empty, or a clause that starts with "; ".
+  std::string why() const;
 };
 
-// kCuda never falls back: it throws kDevice with the reason.
+// A card is taken once it has passed a self-test. kCuda never falls back to the CPU: it throws
+// kDevice with the reasons.
 Device open_device(const DeviceOptions& options);
 
-// For kAuto, when the GPU opened but then proved unusable.
-Device fall_back_to_cpu(const DeviceOptions& options, const std::string& reason);
+// The next choice, if there is one, after a card that opened has proved unusable for `reason`.
+std::optional<Device> open_device_after(const Device& failed, const std::string& reason,
+                                        const DeviceOptions& options);
 
 }  // namespace harken

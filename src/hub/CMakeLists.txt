@@ -1,10 +1,8 @@
 find_package(CURL 7.68 REQUIRED)
-find_package(FFmpeg REQUIRED)
 
 add_library(
   harken_hub STATIC
   catalogue.cpp
-  checksum.cpp
   disk.cpp
   failure_memory.cpp
   http.cpp
@@ -16,6 +14,6 @@ add_library(
 target_link_libraries(
   harken_hub
   PUBLIC harken_base
-  PRIVATE CURL::libcurl FFmpeg::avutil nlohmann_json::nlohmann_json)
+  PRIVATE CURL::libcurl nlohmann_json::nlohmann_json)
 set_source_files_properties(http.cpp PROPERTIES COMPILE_DEFINITIONS
                                                 HARKEN_USER_AGENT="harken/${PROJECT_VERSION}")

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <utility>
 
-#include "hub/checksum.h"
+#include "base/checksum.h"
 #include "hub/disk.h"
 
 namespace harken {

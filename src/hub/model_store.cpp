@@ -8,8 +8,8 @@
 #include <chrono>
 #include <thread>
 
+#include "base/checksum.h"
 #include "hub/catalogue.h"
-#include "hub/checksum.h"
 #include "hub/disk.h"
 #include "hub/failure_memory.h"
 #include "hub/pull.h"

@@ -6,8 +6,8 @@
 
 #include <charconv>
 
+#include "base/checksum.h"
 #include "base/error.h"
-#include "hub/checksum.h"
 #include "hub/disk.h"
 
 namespace harken {

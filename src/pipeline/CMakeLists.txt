@@ -5,6 +5,7 @@ add_library(harken_pipeline STATIC
   loudness.cpp
   model_choice.cpp
   packer.cpp
+  placement.cpp
   sample_stream.cpp
   scheduler.cpp
   speech_finder.cpp

@@ -1,5 +1,7 @@
 #include "pipeline/engine.h"
 
+#include <utility>
+
 #include "models/loading.h"
 
 namespace harken {
@@ -18,7 +20,7 @@ bool is_folder(const Path& path) {
 }  // namespace
 
 Engine::Engine(EngineOptions options, const Observer& observer)
-    : options_(std::move(options)), store_(options_.store), device_(open_device(options_.device)) {
+    : options_(std::move(options)), store_(options_.store), devices_(options_.device) {
   const bool is_auto = options_.model == "auto";
   if (is_auto && !options_.timestamps) {
     fail(ErrorCode::kInvalidArgument,
@@ -26,27 +28,19 @@ Engine::Engine(EngineOptions options, const Observer& observer)
   }
   const Path model = is_auto ? Path() : locate_named(observer);
   // A faulty model is reported before anything is downloaded for it.
-  if (!is_auto) load_named(model, observer);
-  if (const std::optional<Path> path = locate_vad(model, observer)) {
-    const Gguf file(*path);
-    scheduler_.run_exclusively([&] {
-      vad_.network = load_vad(*device_.ops, file);
-      vad_.runner = vad_.network->make_runner(options_.runner);
-    });
-  }
+  if (!is_auto) named_ = &load(options_.model, model, observer);
+  devices_.current();
+  if (const std::optional<Path> path = locate_vad(model, observer)) load_vad_from(*path);
   if (named_ != nullptr) announce(named_, "", observer);
+  announce_moves(observer);
 }
 
-void Engine::load_named(const Path& model, const Observer& observer) {
-  try {
-    named_ = &load(options_.model, model, observer);
-  } catch (const Error& error) {
-    const bool gpu_failed = device_.is_gpu && (error.code() == ErrorCode::kDevice ||
-                                               error.code() == ErrorCode::kOutOfMemory);
-    if (!gpu_failed || options_.device.backend != Backend::kAuto) throw;
-    device_ = fall_back_to_cpu(options_.device, error.what());
-    named_ = &load(options_.model, model, observer);
-  }
+void Engine::load_vad_from(const Path& path) {
+  scheduler_.run_exclusively([&] {
+    vad_runner_ = std::make_unique<PlacedModel>(
+        devices_, [path](Ops& ops) { return load_vad(ops, Gguf(path)); }, options_.runner);
+    vad_ = {static_cast<const Vad&>(vad_runner_->model()), *vad_runner_};
+  });
 }
 
 Path Engine::locate_named(const Observer& observer) {
@@ -90,6 +84,7 @@ Path Engine::fetch(const std::string& name, Need need, const Observer& observer)
   constexpr std::chrono::minutes kRespite(1);
   using Clock = std::chrono::steady_clock;
   if (const std::optional<Path> path = store_.find(name)) return *path;
+  devices_.current();  // if the device cannot be had, nothing is downloaded for it
   const Clock::time_point start = Clock::now();
   if (need == Need::kOptional && start < hub_unreachable_until_) {
     fail(ErrorCode::kNetwork, name, " was not downloaded, since the hub could not be reached just ",
@@ -121,14 +116,21 @@ const LoadedModel& Engine::model(const std::string& name, Need need, const Obser
 
 const LoadedModel& Engine::load(const std::string& name, const Path& path,
                                 const Observer& observer) {
-  const RecognizerLoader loader = prepare_recognizer(
-      path, {options_.device.precision, options_.timestamps, store_.derived_file(path)}, observer);
+  const LoadOptions options = {.precision = options_.device.precision,
+                               .timestamps = options_.timestamps,
+                               .int8_copy = store_.derived_file(path),
+                               .threads = options_.device.threads};
+  // What was prepared may be as large as the model, so it is not kept for the sake of a move.
+  PlacedModel::Loader loader =
+      [path, options, prepared = prepare_recognizer(path, options, observer)](Ops& ops) mutable {
+        return (prepared ? std::exchange(prepared, nullptr)
+                         : prepare_recognizer(path, options, {}))(ops);
+      };
   auto model = std::make_unique<LoadedModel>();
   model->name = name;
   scheduler_.run_exclusively([&] {
-    std::unique_ptr<Recognizer> recognizer = loader(*device_.ops);
-    model->runner = recognizer->make_runner(options_.runner);
-    model->recognizer = std::move(recognizer);
+    model->runner = std::make_unique<PlacedModel>(devices_, std::move(loader), options_.runner);
+    model->abilities = static_cast<const Recognizer&>(model->runner->model()).abilities();
   });
   const std::lock_guard lock(mutex_);
   return *(models_[name] = std::move(model));
@@ -137,11 +139,27 @@ const LoadedModel& Engine::load(const std::string& name, const Path& path,
 void Engine::announce(const LoadedModel* model, const std::string& reason,
                       const Observer& observer) const {
   if (model != nullptr && model->announced.exchange(true)) return;
+  if (model != nullptr) model->runner->take_news_of_move();  // which this line tells
+  const std::shared_ptr<const Device> used = model != nullptr ? model->runner->device() : device();
   observer.log(
-      LogLevel::kInfo,
+      used->is_second_best() ? LogLevel::kWarning : LogLevel::kInfo,
       model != nullptr ? model->name : "no speech was found, so no model ran; it was looked for",
-      " on ", device_.ops->traits().name, reason.empty() ? "" : ", chosen because ", reason,
-      device_.why_no_gpu.empty() ? "" : "; the GPU was not used: ", device_.why_no_gpu);
+      " on ", used->name(), reason.empty() ? "" : ", chosen because ", reason, used->why());
+}
+
+void Engine::announce_moves(const Observer& observer) {
+  std::vector<std::string> news;
+  const auto ask = [&](const std::string& name, const PlacedModel& model) {
+    if (!model.take_news_of_move()) return;
+    const std::shared_ptr<const Device> used = model.device();
+    news.push_back(concat(name, " has moved to ", used->name(), used->why()));
+  };
+  if (vad_runner_) ask("the VAD", *vad_runner_);
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [name, model] : models_) ask(name, *model->runner);
+  }
+  for (const std::string& line : news) observer.log(LogLevel::kWarning, line);
 }
 
 void Engine::warn_once(const std::string& key, const std::string& text, const Observer& observer) {

@@ -1,4 +1,4 @@
-// A device with its scheduler, and the models that have been loaded onto it. Threads may share it.
+// The models that have been loaded, with their devices and scheduler. Threads may share it.
 #pragma once
 
 #include <atomic>
@@ -9,8 +9,8 @@
 #include <set>
 #include <string>
 
-#include "backends/device_choice.h"
 #include "hub/model_store.h"
+#include "pipeline/placement.h"
 #include "pipeline/speech_finder.h"
 
 namespace harken {
@@ -26,11 +26,9 @@ struct EngineOptions {
 
 struct LoadedModel {
   std::string name;
-  std::unique_ptr<Recognizer> recognizer;
-  std::unique_ptr<Runner> runner;
+  Abilities abilities;
+  std::unique_ptr<PlacedModel> runner;
   mutable std::atomic<bool> announced = false;
-
-  const Abilities& abilities() const { return recognizer->abilities(); }
 };
 
 class Engine {
@@ -38,10 +36,11 @@ class Engine {
   // Downloads and loads the VAD and the named model. Under "auto", models come when first needed.
   Engine(EngineOptions options, const Observer& observer);
 
-  const Device& device() const { return device_; }
+  // Where the next model will be loaded.
+  std::shared_ptr<const Device> device() const { return devices_.current(); }
   const ModelStore& store() const { return store_; }
   Scheduler& scheduler() { return scheduler_; }
-  const LoadedVad* vad() const { return vad_.runner ? &vad_ : nullptr; }
+  const LoadedVad* vad() const { return vad_runner_ ? &vad_ : nullptr; }
   // Null under "auto".
   const LoadedModel* named_model() const { return named_; }
 
@@ -54,11 +53,14 @@ class Engine {
   void announce(const LoadedModel* model, const std::string& reason,
                 const Observer& observer) const;
 
+  // Logs a warning for each model that has had to leave its card since the last call.
+  void announce_moves(const Observer& observer);
+
   // Logs a warning unless one with this key has been logged.
   void warn_once(const std::string& key, const std::string& text, const Observer& observer);
 
  private:
-  void load_named(const Path& model, const Observer& observer);
+  void load_vad_from(const Path& path);
   Path locate_named(const Observer& observer);
   std::optional<Path> locate_vad(const Path& model, const Observer& observer);
   Path fetch(const std::string& name, Need need, const Observer& observer);
@@ -66,7 +68,8 @@ class Engine {
 
   const EngineOptions options_;
   const ModelStore store_;
-  Device device_;
+  DeviceChain devices_;
+  std::unique_ptr<PlacedModel> vad_runner_;
   LoadedVad vad_;
   const LoadedModel* named_ = nullptr;
 

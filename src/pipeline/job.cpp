@@ -27,7 +27,7 @@ Job::Job(Engine& engine, Scheduler::Client& client, SampleStream stream, Request
       observer_(observer),
       request_(std::move(request)),
       finder_(std::move(stream), engine.vad(),
-              engine.named_model() != nullptr ? engine.named_model()->abilities().longest_piece
+              engine.named_model() != nullptr ? engine.named_model()->abilities.longest_piece
                                               : kUsualLongestPiece),
       source_(client) {
   if (engine.named_model() != nullptr) use_model(*engine.named_model());
@@ -35,7 +35,7 @@ Job::Job(Engine& engine, Scheduler::Client& client, SampleStream stream, Request
 
 void Job::use_model(const LoadedModel& model) {
   model_ = &model;
-  const bool votes = model.abilities().shares_language && request_.language.empty();
+  const bool votes = model.abilities.shares_language && request_.language.empty();
   phase_ = votes ? Phase::kChoosingLanguage : Phase::kTranscribing;
 }
 
@@ -56,7 +56,7 @@ bool Job::feed() {
       if (model_ == nullptr) use_model(choose_model(engine_, request_, {}, observer_));
     }
     std::optional<Piece> piece;
-    if (model_ != nullptr) piece = packer_.take(model_->abilities(), finder_.finished());
+    if (model_ != nullptr) piece = packer_.take(model_->abilities, finder_.finished());
     if (piece) {
       Slot& slot = slots_.emplace_back();
       slot.piece = std::move(*piece);
@@ -203,7 +203,7 @@ Transcript Job::take_transcript() {
     spoken[segment.language] += segment.end_seconds - segment.start_seconds;
   }
   transcript_.model = model_ != nullptr ? model_->name : "";
-  transcript_.device = engine_.device().ops->traits().name;
+  transcript_.device = (model_ != nullptr ? model_->runner->device() : engine_.device())->name();
   transcript_.language = largest(spoken);
   transcript_.duration_seconds = seconds(finder_.stream().end());
   return std::move(transcript_);

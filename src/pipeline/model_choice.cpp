@@ -10,6 +10,7 @@ namespace harken {
 namespace {
 
 constexpr const char* kSenseVoice = "sensevoice";
+constexpr const char* kSenseVoices[] = {kSenseVoice, "sensevoice-f16", "sensevoice-f32"};
 constexpr const char* kTurbo = "whisper-large-v3-turbo";
 constexpr const char* kSmall = "whisper-small";
 constexpr const char* kTiny = "whisper-tiny";
@@ -39,21 +40,35 @@ bool is_at_hand(Engine& engine, const std::string& name) {
 Names whisper_candidates(Engine& engine, const Request& request) {
   constexpr size_t kRoomForTurbo = size_t{2560} << 20;
   if (request.language == "yue") return {kTurbo, "whisper-large-v3"};  // the others lack it
-  bool takes_turbo = engine.loaded_model(kTurbo) != nullptr && engine.device().is_gpu;
-  if (engine.device().is_gpu && !takes_turbo) {
-    engine.scheduler().run_exclusively(
-        [&] { takes_turbo = engine.device().ops->free_memory() >= kRoomForTurbo; });
+  const std::shared_ptr<const Device> device = engine.device();
+  bool takes_turbo = engine.loaded_model(kTurbo) != nullptr && device->is_gpu();
+  if (device->is_gpu() && !takes_turbo) {
+    engine.scheduler().run_exclusively([&] {
+      try {
+        takes_turbo = device->ops->free_memory() >= kRoomForTurbo;
+      } catch (const Error&) {
+        takes_turbo = false;  // the card has failed, and the model will be loaded elsewhere
+      }
+    });
   }
   if (takes_turbo) {
     return {kTurbo, "whisper-large-v3", "whisper-medium", kSmall, "whisper-base", kTiny};
   }
-  if (engine.device().is_gpu) return {kSmall, "whisper-base", kTiny};
+  if (device->is_gpu()) return {kSmall, "whisper-base", kTiny};
   return {kSmall, kTurbo, "whisper-medium", "whisper-large-v3", "whisper-base", kTiny};
 }
 
 bool is_failed_download(const Error& error) {
   return error.code() == ErrorCode::kNetwork || error.code() == ErrorCode::kHubRefused ||
          error.code() == ErrorCode::kFile;
+}
+
+const LoadedModel& substitute_for(const std::string& wanted, const Error& failure,
+                                  const std::string& substitute, Engine& engine,
+                                  std::string& reason, const Observer& observer) {
+  engine.warn_once(wanted, failure.what(), observer);
+  reason += ", and " + wanted + " could not be downloaded";
+  return engine.model(substitute, Need::kRequired, observer);
 }
 
 // The first of `names`; or, if its download fails, the first of the others that is on disk.
@@ -66,17 +81,17 @@ const LoadedModel& first_available(Engine& engine, const Names& names, std::stri
   try {
     return engine.model(names[0], Need::kOptional, observer);
   } catch (const Error& error) {
-    const bool has_better_substitute =
-        names[0] == kSenseVoice && error.code() == ErrorCode::kHubRefused;
-    if (!is_failed_download(error) || has_better_substitute) throw;
-    engine.warn_once(names[0], error.what(), observer);
-    reason += ", and " + names[0] + " could not be downloaded";
-    return engine.model(*substitute, Need::kRequired, observer);
+    if (!is_failed_download(error)) throw;
+    return substitute_for(names[0], error, *substitute, engine, reason, observer);
   }
 }
 
+bool any_sensevoice_is_at_hand(Engine& engine) {
+  return std::ranges::any_of(kSenseVoices, [&](auto name) { return is_at_hand(engine, name); });
+}
+
 bool sensevoice_is_refused(Engine& engine) {
-  return !is_at_hand(engine, kSenseVoice) && engine.store().was_refused(kSenseVoice);
+  return !any_sensevoice_is_at_hand(engine) && engine.store().was_refused(kSenseVoice);
 }
 
 struct Preference {
@@ -102,24 +117,36 @@ Preference prefer(const Request& request, const LanguageShares& heard) {
 
 const LoadedModel& load_preferred(Engine& engine, const Request& request, Preference& preference,
                                   const Observer& observer) {
-  Names names = whisper_candidates(engine, request);
-  if (!preference.sensevoice) return first_available(engine, names, preference.reason, observer);
-  if (!sensevoice_is_refused(engine)) {
+  std::string& reason = preference.reason;
+  const auto whisper = [&]() -> const LoadedModel& {
+    return first_available(engine, whisper_candidates(engine, request), reason, observer);
+  };
+  if (!preference.sensevoice) return whisper();
+
+  if (any_sensevoice_is_at_hand(engine)) {
+    return first_available(engine, {std::begin(kSenseVoices), std::end(kSenseVoices)}, reason,
+                           observer);
+  }
+  if (!engine.store().was_refused(kSenseVoice)) {
+    Names whispers = request.normalize_text ? whisper_candidates(engine, request) : Names();
+    std::erase_if(whispers, [&](const auto& name) { return !is_at_hand(engine, name); });
     try {
-      Names preferred = {kSenseVoice, "sensevoice-f16", "sensevoice-f32"};
-      if (request.normalize_text) preferred.insert(preferred.end(), names.begin(), names.end());
-      return first_available(engine, preferred, preference.reason, observer);
+      return engine.model(kSenseVoice, whispers.empty() ? Need::kRequired : Need::kOptional,
+                          observer);
     } catch (const Error& error) {
-      if (error.code() != ErrorCode::kHubRefused) throw;
+      if (error.code() != ErrorCode::kHubRefused) {
+        if (whispers.empty() || !is_failed_download(error)) throw;
+        return substitute_for(kSenseVoice, error, whispers[0], engine, reason, observer);
+      }
     }
   }
-  preference.reason = "the hub refuses sensevoice";
+  reason = "the hub refuses sensevoice";
   if (!request.normalize_text) {
     fail(ErrorCode::kUnsupported,
          "only sensevoice can leave text unnormalised, and the hub refuses ",
          "it. Leave that option out, or name a SenseVoice file.");
   }
-  return first_available(engine, names, preference.reason, observer);
+  return whisper();
 }
 
 }  // namespace
@@ -131,8 +158,8 @@ std::string normalize_language(std::string_view code) {
 
 void check_request(const Request& request, const LoadedModel* model) {
   if (model == nullptr) return require_language(request.language, whisper_languages(), "Harken");
-  require_language(request.language, model->abilities().languages, model->name);
-  if (!request.normalize_text && !model->abilities().can_skip_normalization) {
+  require_language(request.language, model->abilities.languages, model->name);
+  if (!request.normalize_text && !model->abilities.can_skip_normalization) {
     fail(ErrorCode::kUnsupported, model->name, " always writes punctuation, capitals and digits, ",
          "so its text normalisation (ITN) cannot be turned off. Leave that option out, or use ",
          "sensevoice.");

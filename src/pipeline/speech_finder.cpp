@@ -55,8 +55,8 @@ void SpeechFinder::advance_without_vad(std::vector<Speech>& speech) {
 // False if every frame has its score.
 bool SpeechFinder::request_scores(Scheduler::Source& source) {
   const int64_t next = endpointer_.frames();
-  const int64_t begin = std::max<int64_t>(next - vad_->network->frames_before(), 0) * kHop;
-  const int64_t last_frame = next + kChunkFrames + vad_->network->frames_after() - 1;
+  const int64_t begin = std::max<int64_t>(next - vad_->frames_before, 0) * kHop;
+  const int64_t last_frame = next + kChunkFrames + vad_->frames_after - 1;
   const int64_t end = last_frame * kHop + FilterBankSpec::kFrame;
   stream_.forget_before(std::min(begin, position_ - kLead));
   stream_.read_until(end);

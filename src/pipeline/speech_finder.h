@@ -10,9 +10,17 @@
 
 namespace harken {
 
+// What the finder needs of a VAD, whichever device that is on.
 struct LoadedVad {
-  std::unique_ptr<Vad> network;
-  std::unique_ptr<Runner> runner;
+  LoadedVad() = default;
+  LoadedVad(const Vad& network, Runner& runner)
+      : runner(&runner),
+        frames_before(network.frames_before()),
+        frames_after(network.frames_after()) {}
+
+  Runner* runner = nullptr;
+  int frames_before = 0;
+  int frames_after = 0;
 };
 
 class SpeechFinder {

@@ -12,7 +12,7 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds kProgressInterval(50);
 
 // Each open input holds decoded sound, so only a GPU's batches justify many.
-size_t most_open_inputs(const Engine& engine) { return engine.device().is_gpu ? 256 : 8; }
+size_t most_open_inputs(const Engine& engine) { return engine.device()->is_gpu() ? 256 : 8; }
 
 struct OpenInput {
   size_t index;
@@ -63,6 +63,7 @@ std::vector<Outcome> transcribe(Engine& engine, std::vector<Input> inputs, const
       input = advance(*input) ? open.erase(input) : std::next(input);
     }
     client.flush();
+    engine.announce_moves(observer);
     if (!progressed) client.wait(kProgressInterval);
   }
   return outcomes;

@@ -1,4 +1,5 @@
-harken_add_test(cuda_test SOURCES kernel_set_test.cpp plans_test.cpp LIBRARIES harken_cuda)
+harken_add_test(cuda_test SOURCES images_test.cpp kernel_set_test.cpp plans_test.cpp
+                LIBRARIES harken_cuda nlohmann_json::nlohmann_json)
 
 if(HARKEN_CUDA AND HARKEN_NVCC)
   get_filename_component(nvcc_folder ${HARKEN_NVCC} DIRECTORY)

@@ -3,7 +3,7 @@
 #include <thread>
 #include <vector>
 
-#include "backends/cuda/cuda_backend.h"
+#include "support/open_cuda.h"
 #include "support/testing.h"
 #include "weights/quantize.h"
 
@@ -16,7 +16,7 @@ class CardTest : public testing::Test {
  protected:
   void SetUp() override {
     try {
-      ops = open_cuda({});
+      ops = open_cuda(Precision::kFast);
     } catch (const Error& error) {
       ASSERT_FALSE(environment_variable("HARKEN_TEST_REQUIRE_CUDA")) << error.what();
       GTEST_SKIP() << "no usable GPU: " << error.what();

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <random>
 
-#include "hub/checksum.h"
+#include "base/checksum.h"
 
 namespace harken {
 namespace {

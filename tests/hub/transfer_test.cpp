@@ -3,8 +3,8 @@
 #include <array>
 #include <future>
 
+#include "base/checksum.h"
 #include "hub/catalogue.h"
-#include "hub/checksum.h"
 #include "hub/disk.h"
 #include "hub/fake_hub.h"
 #include "hub/pull.h"

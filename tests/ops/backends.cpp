@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "backends/cpu/cpu_backend.h"
-#include "backends/cuda/cuda_backend.h"
 #include "backends/reference/reference_backend.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "support/open_cuda.h"
 
 namespace harken {
 namespace {
@@ -60,8 +60,7 @@ std::string TestedBackend::name() const {
 }
 
 std::unique_ptr<Ops> TestedBackend::open(int threads) const {
-  return is_cuda() ? open_cuda({.precision = precision})
-                   : open_cpu({precision, threads, instruction_set});
+  return is_cuda() ? open_cuda(precision) : open_cpu({precision, threads, instruction_set});
 }
 
 void PrintTo(const TestedBackend& backend, std::ostream* out) { *out << backend.name(); }

@@ -64,7 +64,8 @@ using Bounds = std::vector<std::pair<int64_t, int64_t>>;
 
 // Checks that decoded input and input in memory give the same clips, with the right samples.
 Bounds find_speech(const Samples& sound, bool with_vad) {
-  const LoadedVad vad = {std::make_unique<ZeroVad>(), ZeroVad().make_runner({})};
+  const auto runner = ZeroVad().make_runner({});
+  const LoadedVad vad(ZeroVad(), *runner);
   const auto find = [&](SampleStream stream) {
     Scheduler scheduler;
     Scheduler::Client client(scheduler);

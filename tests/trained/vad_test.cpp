@@ -16,8 +16,9 @@ class RealVad : public Trained {
   // In milliseconds, each end rounded down to the last whole frame as the official code has it.
   std::string segments(const std::string& name) {
     const Samples sound = recording(name);
-    LoadedVad vad = {load_vad(ops(), Gguf(vad_file()))};
-    vad.runner = vad.network->make_runner({});
+    const auto network = load_vad(ops(), Gguf(vad_file()));
+    const auto runner = network->make_runner({});
+    const LoadedVad vad(*network, *runner);
     Scheduler scheduler;
     Scheduler::Client client(scheduler);
     SpeechFinder finder(SampleStream(sound), &vad, 30 * kSampleRate);

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "backends/cuda/kernel_set.h"
+#include "backends/cuda/kernel_names.h"
 
 namespace harken::cuda {
 

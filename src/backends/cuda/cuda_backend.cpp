@@ -8,8 +8,7 @@
 #include "base/error.h"
 #include "base/numeric.h"
 
-namespace harken {
-namespace cuda {
+namespace harken::cuda {
 namespace {
 
 static_assert(kFrameSamples == FilterBankSpec::kFrame && kHopSamples == FilterBankSpec::kHop);
@@ -44,13 +43,13 @@ MelTables tabulate(const FilterBankSpec& spec, std::vector<float>& runs) {
 
 class CudaOps final : public Ops {
  public:
-  CudaOps(const Driver& driver, int ordinal, const KernelSet& kernels, Precision precision)
-      : device_(driver, ordinal, kernels), staging_(device_), products_(device_, staging_) {
+  CudaOps(const Driver& driver, const CardFacts& facts, const Code& code, Precision precision)
+      : device_(driver, facts, code), staging_(device_), products_(device_, staging_) {
     const Card& card = device_.card();
     const bool bf16 = precision == Precision::kFast && card.has_bf16();
     const double operations_per_clock = bf16 ? 1500 : 100;  // of a multiprocessor, in a whole model
     traits_ = {
-        .name = concat(card.name, " (cuda:", ordinal, ")"),
+        .name = concat(card.name, " (cuda:", facts.ordinal, ")"),
         .operand_type = bf16 ? Type::kBF16 : Type::kF32,
         .operations_per_second = operations_per_clock * card.multiprocessors * card.clock_khz * 1e3,
         .asynchronous = true};
@@ -235,33 +234,10 @@ class CudaOps final : public Ops {
 };
 
 }  // namespace
-}  // namespace cuda
 
-std::unique_ptr<Ops> open_cuda(const CudaOptions& options) {
-  const cuda::KernelSet kernels = cuda::embedded_kernels();
-  if (kernels.images.empty()) {
-    fail(ErrorCode::kDevice, "this build has no GPU kernels (it was made without nvcc)");
-  }
-  const cuda::Driver driver = cuda::load_driver();
-  int cards = 0;
-  driver.check(driver.cuDeviceGetCount(&cards), "count the cards");
-  if (cards == 0) fail(ErrorCode::kDevice, "the NVIDIA driver found no card");
-  if (options.device >= cards) {
-    fail(ErrorCode::kDevice, "there is no card cuda:", options.device,
-         "; the last one is cuda:", cards - 1);
-  }
-
-  std::string refusals;
-  for (int ordinal = 0; ordinal < cards; ++ordinal) {
-    if (options.device >= 0 && ordinal != options.device) continue;
-    try {
-      return std::make_unique<cuda::CudaOps>(driver, ordinal, kernels, options.precision);
-    } catch (const Error& error) {
-      if (!refusals.empty()) refusals += "; ";
-      refusals += cards > 1 ? concat("on cuda:", ordinal, ", ", error.what()) : error.what();
-    }
-  }
-  fail(ErrorCode::kDevice, refusals);
+std::unique_ptr<Ops> open_card(const Driver& driver, const CardFacts& card, const Code& code,
+                               Precision precision) {
+  return std::make_unique<CudaOps>(driver, card, code, precision);
 }
 
-}  // namespace harken
+}  // namespace harken::cuda

@@ -2,18 +2,15 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
+#include "backends/cuda/card_facts.h"
 #include "backends/ops.h"
 
-namespace harken {
+namespace harken::cuda {
 
-struct CudaOptions {
-  Precision precision = Precision::kFast;
-  int device = -1;  // -1: the first card that works
-};
+// Throws if the card cannot load `code`.
+std::unique_ptr<Ops> open_card(const Driver& driver, const CardFacts& card, const Code& code,
+                               Precision precision);
 
-// Throws kDevice with the reason as a clause that can follow "the GPU was not used: ", such as
-// "no NVIDIA driver is installed (libcuda.so.1 was not found)".
-std::unique_ptr<Ops> open_cuda(const CudaOptions& options);
-
-}  // namespace harken
+}  // namespace harken::cuda

@@ -18,32 +18,24 @@ int shared_limit(int architecture) { return (architecture >= kFirstWithBf16 ? 99
 
 }  // namespace
 
-Device::Device(const Driver& driver, int ordinal, const KernelSet& kernels) : driver_(driver) {
-  int device = 0;
-  driver.check(driver.cuDeviceGet(&device, ordinal), "find the card");
-  const auto attribute = [&](int which) {
-    int value = 0;
-    driver.check(driver.cuDeviceGetAttribute(&value, which, device), "read the card's properties");
-    return value;
-  };
-  char name[256] = {};
-  driver.check(driver.cuDeviceGetName(name, sizeof name - 1, device), "read the card's name");
-  const Image& image =
-      choose_image(kernels, 10 * attribute(kDeviceMajor) + attribute(kDeviceMinor), driver.version);
-  card_ = {name,
-           image.architecture,
-           attribute(kDeviceMultiprocessors),
+Device::Device(const Driver& driver, const CardFacts& facts, const Code& code) : driver_(driver) {
+  const int device = facts.handle;
+  const int architecture = code.architecture;
+  const auto attribute = [&](int which) { return card_attribute(driver, facts, which); };
+  card_ = {facts.name,
+           architecture,
+           facts.multiprocessors,
            attribute(kDeviceClockKhz),
-           std::min(attribute(kDeviceSharedPerBlock), shared_limit(image.architecture)),
+           std::min(attribute(kDeviceSharedPerBlock), shared_limit(architecture)),
            attribute(kDeviceSharedPerMultiprocessor)};
   overlaps_launches_ =
-      image.architecture >= kFirstWithOverlap && driver.version >= kFirstDriverThatRecordsOverlap;
+      architecture >= kFirstWithOverlap && driver.version >= kFirstDriverThatRecordsOverlap;
   if (overlaps_launches_) spreading_bytes_ = card_.shared_per_multiprocessor / 2 + 1024;
 
   Context context = nullptr;
   driver.check(driver.cuDevicePrimaryCtxRetain(&context, device), "open the card");
   context_ = {context, [this, device](Context) { driver_.cuDevicePrimaryCtxRelease(device); }};
-  load_kernels(image);
+  load_kernels(code.bytes);
 
   Stream stream = nullptr;
   call("create a stream", &Driver::cuStreamCreate, &stream, kStreamNonBlocking);
@@ -54,11 +46,11 @@ Device::Device(const Driver& driver, int ordinal, const KernelSet& kernels) : dr
 }
 
 // The driver loads kernels lazily, so asking about each one also brings its errors forward to here.
-void Device::load_kernels(const Image& image) {
+void Device::load_kernels(const std::string& image) {
   Module module = nullptr;
-  call("load the kernels", &Driver::cuModuleLoadData, &module, image.bytes.data());
+  call("load the kernels", &Driver::cuModuleLoadData, &module, image.c_str());
   module_ = own(module, &Driver::cuModuleUnload);
-  for (const char* name : kernel_names(image.architecture)) {
+  for (const char* name : kernel_names(card_.architecture)) {
     const std::string action = concat("load the kernel ", name);
     Function function = nullptr;
     int fixed = 0;

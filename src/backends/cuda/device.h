@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "backends/cuda/card.h"
-#include "backends/cuda/driver.h"
+#include "backends/cuda/card_facts.h"
 #include "backends/ops.h"
 
 namespace harken::cuda {
@@ -20,8 +20,8 @@ inline Address address_of(const void* pointer) { return reinterpret_cast<uintptr
 
 class Device {
  public:
-  // Throws if the card cannot run `kernels`.
-  Device(const Driver& driver, int ordinal, const KernelSet& kernels);
+  // Throws if the card cannot load `code`.
+  Device(const Driver& driver, const CardFacts& facts, const Code& code);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
 
@@ -84,7 +84,7 @@ class Device {
     return result;
   }
 
-  void load_kernels(const Image& image);
+  void load_kernels(const std::string& image);
   Handle<void*> allocate_plain(size_t bytes) const;
   void launch(int kernel, const Launch& shape, const void* arguments);
   Recording record(const std::function<void()>& work);

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "backends/cuda/kernel_set.h"
 #include "base/error.h"
 
 #ifdef _WIN32
@@ -14,19 +15,24 @@ namespace harken::cuda {
 namespace {
 
 constexpr int kOldestDriver = 12000;
+constexpr const char* kUpdate = "; update it to release 525 or later";
 
 #ifdef _WIN32
 constexpr const char* kLibrary = "nvcuda.dll";
+constexpr const char* kManagementLibrary = "nvml.dll";
 
-void* open_library() { return LoadLibraryExA(kLibrary, nullptr, LOAD_LIBRARY_SEARCH_SYSTEM32); }
+void* open_library(const char* name) {
+  return LoadLibraryExA(name, nullptr, LOAD_LIBRARY_SEARCH_SYSTEM32);
+}
 
 void* find_symbol(void* library, const char* name) {
   return reinterpret_cast<void*>(GetProcAddress(static_cast<HMODULE>(library), name));
 }
 #else
 constexpr const char* kLibrary = "libcuda.so.1";
+constexpr const char* kManagementLibrary = "libnvidia-ml.so.1";
 
-void* open_library() { return dlopen(kLibrary, RTLD_NOW | RTLD_LOCAL); }
+void* open_library(const char* name) { return dlopen(name, RTLD_NOW | RTLD_LOCAL); }
 
 void* find_symbol(void* library, const char* name) { return dlsym(library, name); }
 #endif
@@ -63,7 +69,7 @@ void Driver::refuse(Result result, std::string_view action) const {
 }
 
 Driver load_driver() {
-  void* library = open_library();
+  void* library = open_library(kLibrary);
   if (library == nullptr) {
     fail(ErrorCode::kDevice, "no NVIDIA driver is installed (", kLibrary, " was not found)");
   }
@@ -77,17 +83,34 @@ Driver load_driver() {
 #define HARKEN_BIND(name, suffix, ...) bind(driver.name, #name #suffix);
   HARKEN_DRIVER_FUNCTIONS(HARKEN_BIND)
 #undef HARKEN_BIND
+  // This one works before cuInit(), and in every driver.
+  if (!driver.cuDriverGetVersion || driver.cuDriverGetVersion(&driver.version) != kSuccess) {
+    driver.version = 0;
+  }
+  if (driver.version != 0 && driver.version < kOldestDriver) {
+    fail(ErrorCode::kDevice, "the NVIDIA driver is too old (it runs CUDA ",
+         version_name(driver.version), ')', kUpdate);
+  }
   if (!missing.empty()) {
-    fail(ErrorCode::kDevice, "the NVIDIA driver is too old (", kLibrary, " lacks ", missing,
-         "); update it");
+    fail(ErrorCode::kDevice, "the NVIDIA driver is too old (", kLibrary, " lacks ", missing, ')',
+         kUpdate);
   }
-
   driver.check(driver.cuInit(0), "start");
-  driver.check(driver.cuDriverGetVersion(&driver.version), "read the driver's version");
-  if (driver.version < kOldestDriver) {
-    fail(ErrorCode::kDevice, "the NVIDIA driver is older than CUDA 12; update it");
-  }
   return driver;
+}
+
+std::string driver_release() {
+  void* library = open_library(kManagementLibrary);
+  if (library == nullptr) return {};
+  const auto start = reinterpret_cast<int (*)()>(find_symbol(library, "nvmlInit_v2"));
+  const auto stop = reinterpret_cast<int (*)()>(find_symbol(library, "nvmlShutdown"));
+  const auto ask = reinterpret_cast<int (*)(char*, unsigned)>(
+      find_symbol(library, "nvmlSystemGetDriverVersion"));
+  if (start == nullptr || stop == nullptr || ask == nullptr || start() != 0) return {};
+  char release[80] = {};  // NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE
+  ask(release, sizeof release);
+  stop();
+  return release;
 }
 
 }  // namespace harken::cuda

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace harken::cuda {
@@ -64,6 +65,7 @@ struct LaunchConfig {
   X(cuDeviceGetCount, , int*)                                           \
   X(cuDeviceGet, , int*, int)                                           \
   X(cuDeviceGetName, , char*, int, int)                                 \
+  X(cuDeviceTotalMem, _v2, size_t*, int)                                \
   X(cuDeviceGetAttribute, , int*, int, int)                             \
   X(cuDevicePrimaryCtxRetain, , Context*, int)                          \
   X(cuDevicePrimaryCtxRelease, _v2, int)                                \
@@ -103,7 +105,7 @@ struct Driver {
   HARKEN_DRIVER_FUNCTIONS(HARKEN_DECLARE)
 #undef HARKEN_DECLARE
 
-  int version = 0;  // 1000 * major + 10 * minor of the newest CUDA that it runs
+  int version = 0;  // 1000 * major + 10 * minor of the newest CUDA that it runs; 0 if unknown
 
   // Throws kOutOfMemory or kDevice unless `result` is success. `action` follows "could not".
   void check(Result result, std::string_view action) const {
@@ -117,5 +119,8 @@ struct Driver {
 // Loads and starts the driver. Throws kDevice with the reason. The library is never unloaded,
 // because it has threads of its own.
 Driver load_driver();
+
+// Such as "580.65.06", for reports. Empty if the driver's management library does not tell.
+std::string driver_release();
 
 }  // namespace harken::cuda

@@ -1,61 +1,58 @@
-// Compiled kernels, and the choice among them for a card and a driver.
+// A kernel set is one toolkit's images of the kernels: a line of JSON that lists them, and then the
+// images end to end. The same bytes are embedded in the library, or lie beside it as a file.
 #pragma once
 
-#include <cstddef>
-#include <span>
+#include <memory>
+#include <string>
+#include <string_view>
 #include <vector>
 
-#include "backends/cuda/kernels/catalogue.h"
+#include "base/files.h"
 
 namespace harken::cuda {
 
 // All the kernels for one architecture, which is 10 * major + minor.
 struct Image {
-  int architecture;
-  bool is_ptx;
-  std::span<const std::byte> bytes;  // followed by a zero, since the driver reads PTX as a string
+  int architecture = 0;
+  bool is_ptx = false;
+  std::string_view bytes;
+  std::string sha256;
+
+  std::string name() const;  // "sm_86", or "compute_90" for PTX
 };
 
 struct KernelSet {
-  int toolkit = 0;  // 1000 * major + 10 * minor
+  std::string name;  // "cuda12"
+  Path path;         // empty for the set that is embedded
+  int toolkit = 0;   // 1000 * major + 10 * minor
   std::vector<Image> images;
+  std::string fault;  // why no card can use it, as a clause
+  std::shared_ptr<const MappedFile> file;
 };
 
-// The set in this library. It has no images if the build had no nvcc.
-KernelSet embedded_kernels();
+// A digest of the kernels' source. Host code and images that disagree on it may disagree on a
+// kernel's arguments too, so a set is used only with the build whose digest it bears.
+std::string_view build_hash();
 
-// The newest cubin that runs on the card, or else the newest PTX that the driver can compile for
-// it. Throws kDevice with the reason.
-const Image& choose_image(const KernelSet& set, int card_architecture, int driver_version);
+// Empty if the build had no kernels to embed.
+std::string_view embedded_set_bytes();
 
-constexpr int kFirstWithBf16 = 80;
+// Anything wrong with the bytes becomes the set's `fault`.
+KernelSet parse_kernel_set(std::string_view bytes);
 
-// A kernel's place in kKernelNames. Its type names the arguments that it takes.
-template <class Arguments>
-struct Kernel {
-  int index;
-};
+// The sets in `folder` and the embedded one, in the order to try them: the newest toolkit first.
+// `wanted` is empty, or keeps only the sets with that name, or is the path of a set's file.
+std::vector<KernelSet> find_kernel_sets(const Path& folder, const std::string& wanted);
 
-#define HARKEN_KERNELS(X) HARKEN_COMMON_KERNELS(X) HARKEN_BF16_KERNELS(X)
+// The newest cubin that runs on the card, or else the newest PTX. A driver version of 0 is unknown,
+// and rules nothing out. Throws kDevice with the reason, as a clause about the set.
+const Image& choose_image(const KernelSet& set, int capability, int driver_version);
 
-#define HARKEN_NAME(name, ...) "harken_" #name,
-constexpr const char* kKernelNames[] = {HARKEN_KERNELS(HARKEN_NAME)};
-constexpr const char* kCommonKernelNames[] = {HARKEN_COMMON_KERNELS(HARKEN_NAME)};
-#undef HARKEN_NAME
+// A copy in the form that the driver reads: aligned, and followed by a zero. The driver trusts
+// what it is given, so an image from a file is first held to its digest.
+std::string checked_bytes(const KernelSet& set, const Image& image);
 
-// Those that an image must hold. Their places are the same in every image.
-constexpr std::span<const char* const> kernel_names(int architecture) {
-  return {kKernelNames,
-          architecture >= kFirstWithBf16 ? std::size(kKernelNames) : std::size(kCommonKernelNames)};
-}
-
-namespace kernel {
-#define HARKEN_INDEX(name, ...) name##_index,
-enum Index { HARKEN_KERNELS(HARKEN_INDEX) };
-#undef HARKEN_INDEX
-#define HARKEN_CONSTANT(name, Arguments, ...) constexpr Kernel<Arguments> name = {name##_index};
-HARKEN_KERNELS(HARKEN_CONSTANT)
-#undef HARKEN_CONSTANT
-}  // namespace kernel
+std::string capability_name(int capability);  // "8.6"
+std::string version_name(int version);        // "12.9"
 
 }  // namespace harken::cuda

@@ -1,4 +1,4 @@
-#include "hub/checksum.h"
+#include "base/checksum.h"
 
 #include <algorithm>
 #include <array>

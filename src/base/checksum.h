@@ -1,4 +1,4 @@
-// The two checksums that the hub uses, in lower-case hexadecimal.
+// Checksums, in lower-case hexadecimal.
 #pragma once
 
 #include <cstddef>
