@@ -1,11 +1,14 @@
 // What only the CPU back end has: threads, limits of the host, and a choice of instruction set.
 #include <atomic>
 #include <chrono>
+#include <cmath>
 #include <ctime>
+#include <random>
 #include <thread>
 #include <vector>
 
 #include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/machine.h"
 #include "base/host.h"
 #include "base/thread_pool.h"
 #include "support/testing.h"
@@ -14,6 +17,74 @@ namespace harken {
 namespace {
 
 using testing::HasSubstr;
+
+struct Range {
+  int least;
+  int most;
+};
+
+// Every value is at an end of its range, where a step that saturates or wraps would show.
+template <class A, class B>
+void expect_exact_sums(cpu::Multiply* kernel, int rows, int depth, Range a_range, Range b_range,
+                       bool a_is_positive = false) {
+  constexpr int kPerWord = cpu::kWordBytes / sizeof(A);
+  constexpr int kColumns = 6 * cpu::kPanel;
+  std::mt19937 random(rows);
+  std::vector<A> a(rows * depth * kPerWord);
+  for (A& value : a) value = static_cast<A>(random() % 2 == 0 ? a_range.least : a_range.most);
+  cpu::Storage storage;
+  const std::span b(storage.reserve<B>(kColumns * depth * kPerWord), kColumns * depth * kPerWord);
+  for (B& value : b) value = static_cast<B>(random() % 2 == 0 ? b_range.least : b_range.most);
+
+  std::vector<float> out(rows * kColumns, 1);
+  cpu::multiply(kernel, {out.data(), rows, kColumns, kColumns}, {a.data(), rows, depth, depth},
+                {cpu::bytes_of(b.data()), static_cast<size_t>(depth) * cpu::kLineBytes},
+                {.accumulate = true}, a_is_positive);
+  for (int r = 0; r < rows; ++r) {
+    for (int c = 0; c < kColumns; ++c) {
+      int64_t sum = 0;
+      for (int i = 0; i < depth * kPerWord; ++i) {
+        const int word = (c / cpu::kPanel * depth + i / kPerWord) * cpu::kPanel + c % cpu::kPanel;
+        sum += a[r * depth * kPerWord + i] * b[word * kPerWord + i % kPerWord];
+      }
+      if (sum != static_cast<int32_t>(sum)) continue;
+      ASSERT_EQ(out[r * kColumns + c], static_cast<float>(sum) + 1) << rows << " rows of " << depth;
+    }
+  }
+}
+
+TEST(Products, IntegerSumsAreExactAtTheEndsOfTheirRanges) {
+  for (const cpu::InstructionSet& isa : cpu::usable_instruction_sets()) {
+    SCOPED_TRACE(isa.name);
+    const int zero = isa.int8_offset;
+    for (const int rows : {1, 7, 12, 17, 32, 33, 51, 130}) {
+      for (const int depth : {1, 3, 17, 32, 64}) {
+        expect_exact_sums<int16_t, int16_t>(isa.multiply_int16, rows, depth, {0, 30720},
+                                            {-2047, 2047});
+        expect_exact_sums<int16_t, int16_t>(isa.multiply_int16, rows, depth, {-4095, 4095},
+                                            {-4095, 4095});
+        expect_exact_sums<uint8_t, int8_t>(isa.multiply_int8, rows, depth, {zero, zero + 127},
+                                           {-127, 127}, true);
+      }
+    }
+  }
+}
+
+TEST(TopTokens, PassOverWholePartsOfAVocabularyThatAreBanned) {
+  constexpr int kIds = 5000;
+  std::vector<float> weights(kIds);
+  for (int id = 0; id < kIds; ++id) weights[id] = static_cast<float>(-id) / 1000;
+  std::vector<uint8_t> allowed(kIds);
+  allowed[2500] = allowed[4999] = 1;
+  float input = 1;
+  const auto ops = open_cpu({});
+  TopTokens top = {};
+  ops->top_tokens(&top, {&input, 1, 1, 1}, *ops->load_linear(weights, kIds, {}, Precision::kExact),
+                  allowed.data(), 2);
+  EXPECT_EQ(top.ids[0], 2500);
+  EXPECT_EQ(top.ids[1], 4999);
+  EXPECT_NEAR(top.log_sum_exp, std::log(std::exp(-2.5) + std::exp(-4.999)), 1e-5);
+}
 
 TEST(ThreadPool, RunsEachTaskOnceWithMoreThreadsThanCores) {
   for (const int threads : {1, 2, 3, 33}) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numbers>
 
 namespace harken::cpu {
 namespace {
@@ -12,18 +13,42 @@ constexpr int kWidestHead = 128;
 // 128 products of int16 queries and keys within this fit in 32 bits.
 constexpr int kLargestKey = 4095;
 // Queries whose scores are in memory together.
-constexpr int kQueryBlock = 12;
+constexpr int kQueryBlock = 96;
 
-// A head's part of each row is too short for the processor to fetch ahead by itself, and was often
-// written by another core.
-constexpr int kRowsAhead = 4;
-[[gnu::always_inline]] inline void prefetch_row(Matrix matrix, int row) {
-  if (row >= matrix.rows) return;
-  for (int c = 0; c < matrix.columns; c += kPanel) __builtin_prefetch(matrix.row<float>(row) + c);
+using Quad = uint32_t __attribute__((vector_size(16), may_alias, aligned(4)));
+
+// to[k][r] = word k of row r, where the rows of `to` are lines.
+void transpose(uint32_t* to, Matrix words) {
+  int r = 0;
+  for (; r + 4 <= words.rows; r += 4) {
+    for (int k = 0; k < words.columns; k += 4) {
+      const auto from = [&](int row) {
+        return *reinterpret_cast<const Quad*>(words.row<float>(r + row) + k);
+      };
+      const auto low = [](Quad a, Quad b) { return Quad{a[0], b[0], a[1], b[1]}; };
+      const auto high = [](Quad a, Quad b) { return Quad{a[2], b[2], a[3], b[3]}; };
+      const Quad a = from(0), b = from(1), c = from(2), d = from(3);
+      const Quad columns[] = {low(low(a, c), low(b, d)), high(low(a, c), low(b, d)),
+                              low(high(a, c), high(b, d)), high(high(a, c), high(b, d))};
+      for (int i = 0; i < 4; ++i) *reinterpret_cast<Quad*>(to + (k + i) * kPanel + r) = columns[i];
+    }
+  }
+  for (; r < words.rows; ++r) {
+    for (int k = 0; k < words.columns; ++k)
+      std::memcpy(to + k * kPanel + r, words.row<float>(r) + k, kWordBytes);
+  }
 }
 
-Matrix part_of(Matrix matrix, Span rows, Span columns) {
-  return matrix.slice_rows(rows.start, rows.length).slice_columns(columns.start, columns.length);
+void prefetch(Matrix matrix) {
+  for (int r = 0; r < matrix.rows; ++r) {
+    for (int c = 0; c < matrix.columns; c += kPanel)
+      __builtin_prefetch(matrix.row<float>(r) + c, 0, 2);
+  }
+}
+
+Span overlap(Span a, Span b) {
+  const int start = std::max(a.start, b.start);
+  return {start, std::min(a.start + a.length, b.start + b.length) - start};
 }
 
 }  // namespace
@@ -52,19 +77,18 @@ class Attention::Head {
 
   // Writes positions from `first` on.
   void store(int first, Matrix k, Matrix v) const {
-    for (int r = 0; r < k.rows; ++r) {
-      prefetch_row(k, r + kRowsAhead);
-      prefetch_row(v, r + kRowsAhead);
-      store_key(first + r, k.row<float>(r));
-      store_value(first + r, v.row<float>(r));
+    for (int r = 0, count = 0; r < k.rows; r += count) {
+      count = std::min(kPanel - (first + r) % kPanel, k.rows - r);
+      store_keys(first + r, k.slice_rows(r, count));
+      store_values(first + r, v.slice_rows(r, count));
     }
   }
 
   // Row r attends to the first `keys + growth * r` positions.
   void attend(Matrix out, Matrix q, int keys, int growth, Workspace& workspace) const {
-    for (int first = 0; first < q.rows; first += kQueryBlock) {
-      const int count = std::min(kQueryBlock, q.rows - first);
-      for (int r = 0; r < count; ++r) prefetch_row(q, first + count + r);
+    const RowBlocks blocks(q.rows, kQueryBlock, 1);
+    for (int i = 0; i < blocks.count(); ++i) {
+      const auto [first, count] = blocks[i];
       attend_block(out.slice_rows(first, count), q.slice_rows(first, count), keys + growth * first,
                    growth, workspace);
     }
@@ -78,39 +102,48 @@ class Attention::Head {
   size_t key_panel_bytes() const { return static_cast<size_t>(words(width_)) * kLineBytes; }
   size_t value_panel_bytes() const { return static_cast<size_t>(words(capacity_)) * kLineBytes; }
 
-  void store_key(int position, const float* key) const {
-    alignas(kLineBytes) std::byte rounded[kWidestHead * sizeof(int16_t)];
-    const std::byte* from = bytes_of(key);
+  // These two take positions within one panel.
+  void store_keys(int first, Matrix keys) const {
+    alignas(kLineBytes) float rounded[kPanel][kWidestHead / 2];
     if (is_int16_) {
-      scales_[position] = machine_.kernels.round_to_int16(rounded, key, width_, kLargestKey);
-      from = rounded;
+      const Matrix words = {rounded, keys.rows, width_ / 2, kWidestHead / 2};
+      machine_.kernels.round_to_int16(words, scales_ + first, keys, kLargestKey);
+      keys = words;
     }
-    std::byte* to = keys_ + position / kPanel * key_panel_bytes() + position % kPanel * kWordBytes;
-    for (int word = 0, count = words(width_); word < count; ++word) {
-      std::memcpy(to + word * kLineBytes, from + word * kWordBytes, kWordBytes);
-    }
+    transpose(
+        reinterpret_cast<uint32_t*>(keys_ + first / kPanel * key_panel_bytes()) + first % kPanel,
+        keys);
   }
 
-  void store_value(int position, const float* value) const {
+  void store_values(int first, Matrix values) const {
+    const auto line = [&](int column, int word) {
+      return values_ + column / kPanel * value_panel_bytes() + word * kLineBytes;
+    };
     if (!is_int16_) {
-      for (int panel = 0; panel < width_ / kPanel; ++panel) {
-        std::memcpy(values_ + panel * value_panel_bytes() + position * kLineBytes,
-                    value + panel * kPanel, kLineBytes);
+      for (int c = 0; c < width_; c += kPanel) {
+        for (int r = 0; r < values.rows; ++r)
+          std::memcpy(line(c, first + r), values.row<float>(r) + c, kLineBytes);
       }
       return;
     }
-    alignas(kLineBytes) uint16_t rounded[kWidestHead];
-    scales_[capacity_ + position] = machine_.kernels.round_to_int16(
-        reinterpret_cast<std::byte*>(rounded), value, width_, kLargestValue);
     // An even position starts a word, and the next one completes it.
-    for (int panel = 0; panel < width_ / kPanel; ++panel) {
-      auto* line = reinterpret_cast<uint32_t*>(values_ + panel * value_panel_bytes() +
-                                               position / 2 * kLineBytes);
-      const uint16_t* from = rounded + panel * kPanel;
-      if (position % 2 == 0) {
-        for (int c = 0; c < kPanel; ++c) line[c] = from[c];
-      } else {
-        for (int c = 0; c < kPanel; ++c) line[c] = (line[c] & 0xFFFF) | uint32_t{from[c]} << 16;
+    alignas(kLineBytes) uint16_t rounded[kPanel + 1][kWidestHead];
+    const int odd = first % 2;
+    const int end = odd + values.rows;
+    for (int c = 0; c < odd * width_; ++c) {
+      rounded[0][c] = reinterpret_cast<const uint16_t*>(line(c, first / 2))[c % kPanel * 2];
+    }
+    machine_.kernels.round_to_int16({rounded[odd], values.rows, width_ / 2, kWidestHead / 2},
+                                    scales_ + capacity_ + first, values, kLargestValue);
+    std::fill_n(rounded[end], width_, 0);
+    for (int c = 0; c < width_; c += kPanel) {
+      auto* __restrict to = reinterpret_cast<uint16_t*>(line(c, first / 2));
+      for (int r = 0; r < end; r += 2, to += 2 * kPanel) {
+#pragma GCC unroll 1  // GCC would unroll it first, and then not see the vectors
+        for (int i = 0; i < kPanel; ++i) {
+          to[2 * i] = rounded[r][c + i];
+          to[2 * i + 1] = rounded[r + 1][c + i];
+        }
       }
     }
   }
@@ -119,36 +152,27 @@ class Attention::Head {
     const RowKernels& kernels = machine_.kernels;
     Multiply* const kernel = is_int16_ ? machine_.isa.multiply_int16 : machine_.isa.multiply_f32;
     const int most_keys = keys + growth * (q.rows - 1);
-    const float softness = 1 / std::sqrt(static_cast<float>(width_));
-    const auto bytes_at = [](Matrix matrix, int row) {
-      return reinterpret_cast<std::byte*>(matrix.row<float>(row));
-    };
+    const float softness = std::numbers::log2e_v<float> / std::sqrt(static_cast<float>(width_));
 
     float factors[kQueryBlock];
+    std::fill_n(factors, q.rows, 1);
     const Matrix queries = is_int16_ ? workspace.row.matrix(q.rows, words(width_)) : q;
-    for (int r = 0; r < q.rows; ++r) {
-      factors[r] = softness;
-      if (!is_int16_) continue;
-      factors[r] *=
-          kernels.round_to_int16(bytes_at(queries, r), q.row<float>(r), width_, kLargestKey);
-    }
+    if (is_int16_) kernels.round_to_int16(queries, factors, q, kLargestKey);
+    for (int r = 0; r < q.rows; ++r) factors[r] *= softness;
     const Matrix scores = workspace.sums.matrix(q.rows, most_keys);
-    multiply(kernel, scores, queries, {keys_, key_panel_bytes()});
+    multiply(kernel, scores, queries, {keys_, key_panel_bytes()},
+             {.column_scales = is_int16_ ? scales_ : nullptr, .row_scales = factors});
 
     const Matrix weights = is_int16_ ? workspace.inputs.matrix(q.rows, words(most_keys)) : scores;
     for (int r = 0; r < q.rows; ++r) {
       const int count = keys + growth * r;
-      const Scores row = {scores.row<float>(r), count, factors[r], scales_,
-                          is_int16_ ? scales_ + capacity_ : nullptr};
-      factors[r] =
-          is_int16_ ? kernels.weigh_int16(bytes_at(weights, r), row) : kernels.weigh_f32(row);
-      std::fill(weights.row<float>(r) + words(count), weights.row<float>(r) + weights.columns, 0);
+      auto* row = weights.row<float>(r);
+      factors[r] = is_int16_ ? kernels.weigh_int16(reinterpret_cast<std::byte*>(row),
+                                                   scores.row<float>(r), count, scales_ + capacity_)
+                             : kernels.weigh_f32(row, count);
+      std::fill(row + words(count), row + weights.columns, 0);
     }
-    const Matrix mixed = workspace.outputs.matrix(q.rows, width_);
-    multiply(kernel, mixed, weights, {values_, value_panel_bytes()}, out);
-    for (int r = 0; r < q.rows; ++r) {
-      kernels.scale_sums(out.row<float>(r), mixed.row<float>(r), width_, factors[r], is_int16_);
-    }
+    multiply(kernel, out, weights, {values_, value_panel_bytes()}, {.row_scales = factors});
   }
 
   const Machine& machine_;
@@ -172,29 +196,58 @@ Attention::Head Attention::cached_head(const DecoderRow& row, CacheSection secti
   return {machine_, precision_, memory, section.capacity, kDecoderHead};
 }
 
-void Attention::attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, const Batch& batch) {
-  // Each task lays out its own keys, which costs about as much as 30 queries do. So a head's
-  // queries are split only as far as it takes to give every thread an equal share.
-  constexpr int kFewestQueries = 48;
-  if (batch.count == 0) return;
+// A thread keeps to the rows that it had in the linear layers, so that only the keys and values
+// pass between cores, and those after rounding.
+void Attention::attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, const Batch& batch,
+                          const Fsmn* fsmn) {
+  const std::span sequences(batch.spans, batch.count);
   const int width = q.columns / heads;
-  const int wholes = batch.count * heads;
-  const int threads = machine_.threads();
-  const int wanted_parts = wholes % threads == 0 ? 1 : ceil_div(3 * threads, wholes);
-  machine_.run(wholes * wanted_parts, [&](int index, Workspace& workspace) {
-    const Span sequence = batch.spans[index / wanted_parts / heads];
-    const Span columns = {index / wanted_parts % heads * width, width};
-    const int share = std::max(kFewestQueries, ceil_div(sequence.length, wanted_parts));
-    const int first = index % wanted_parts * share;
-    if (first >= sequence.length) return;
-    const Span queries = {sequence.start + first, std::min(share, sequence.length - first)};
+  offsets_.assign(1, 0);
+  for (const Span& sequence : sequences) {
+    offsets_.push_back(offsets_.back() + heads * Head::bytes(precision_, sequence.length, width));
+  }
+  if (offsets_.back() == 0) return;
+  auto* memory = machine_.shared.panels.reserve<std::byte>(offsets_.back());
+  const auto head_of = [&](size_t i, int head) {
+    const int length = sequences[i].length;
+    return Head(machine_, precision_,
+                memory + offsets_[i] + head * Head::bytes(precision_, length, width), length,
+                width);
+  };
 
-    auto* memory =
-        workspace.panels.reserve<std::byte>(Head::bytes(precision_, sequence.length, width));
-    const Head head(machine_, precision_, memory, sequence.length, width);
-    head.store(0, part_of(k, sequence, columns), part_of(v, sequence, columns));
-    head.attend(part_of(out, queries, columns), part_of(q, queries, columns), sequence.length, 0,
-                workspace);
+  machine_.run_sequences(batch, kPanel, [&](int i, int first, int end, Workspace& /*workspace*/) {
+    const Span rows = {sequences[i].start + first, end - first};
+    for (int head = 0; head < heads; ++head) {
+      const Span columns = {head * width, width};
+      head_of(i, head).store(first, part_of(k, rows, columns), part_of(v, rows, columns));
+    }
+  });
+
+  // Within a thread's share, all the blocks of one head come before the next head's.
+  constexpr int kFewestQueries = 12;
+  const int shares = std::min(machine_.threads(), ceil_div(q.rows, kFewestQueries));
+  const RowBlocks blocks(q.rows, kQueryBlock, shares);
+  const int per_share = blocks.count() / shares;
+  machine_.run(blocks.count() * heads, [&](int index, Workspace& workspace) {
+    const Span block = blocks[index / (per_share * heads) * per_share + index % per_share];
+    const int head = index / per_share % heads;
+    const Span columns = {head * width, width};
+    for (size_t i = 0; i < sequences.size(); ++i) {
+      const Span sequence = sequences[i];
+      const Span rows = overlap(block, sequence);
+      if (rows.length <= 0) continue;
+      Memory part;
+      if (fsmn != nullptr) {
+        part = {fsmn->memory.taps.slice_columns(columns.start, width), fsmn->memory.left};
+        prefetch(part.taps);
+      }
+      head_of(i, head).attend(part_of(out, rows, columns), part_of(q, rows, columns),
+                              sequence.length, 0, workspace);
+      if (fsmn == nullptr) continue;
+      const int first = rows.start - sequence.start;
+      machine_.kernels.fsmn(part_of(fsmn->out, sequence, columns), part_of(v, sequence, columns),
+                            part, first, first + rows.length, fsmn->accumulate);
+    }
   });
 }
 

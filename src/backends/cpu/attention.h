@@ -10,10 +10,19 @@ namespace harken::cpu {
 // Each method is the operation of that name in Ops.
 class Attention {
  public:
+  // The branch that SAN-M runs beside its attention, on the same values.
+  struct Fsmn {
+    Matrix out;
+    const Memory& memory;
+    bool accumulate;
+  };
+
   Attention(Machine& machine, Precision precision) : machine_(machine), precision_(precision) {}
 
   size_t cache_bytes(int capacity, int width) const;
-  void attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, const Batch& batch);
+  // `fsmn` may be null.
+  void attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, const Batch& batch,
+                 const Fsmn* fsmn);
   void fill_cache(const DecoderRow* rows, CacheSection section, Matrix k, Matrix v);
   void cross_attention(Matrix out, Matrix q, const DecoderRow* rows, CacheSection section);
   void causal_attention(Matrix out, Matrix q, Matrix k, Matrix v, const DecoderRow* rows,
@@ -32,6 +41,7 @@ class Attention {
   Machine& machine_;
   Precision precision_;
   std::vector<Span> runs_;
+  std::vector<size_t> offsets_;  // of each sequence's heads in the shared scratch memory
 };
 
 }  // namespace harken::cpu

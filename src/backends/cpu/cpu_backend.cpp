@@ -64,7 +64,13 @@ class CpuOps final : public Ops {
   }
 
   void upload(void* to, std::span<const std::byte> from) override {
-    std::ranges::copy(from, static_cast<std::byte*>(to));
+    constexpr size_t kBytesPerTask = 128 << 10;
+    machine_.run(static_cast<int>(ceil_div(from.size(), kBytesPerTask)),
+                 [&](int index, Workspace& /*workspace*/) {
+                   const size_t first = index * kBytesPerTask;
+                   std::copy_n(&from[first], std::min(kBytesPerTask, from.size() - first),
+                               static_cast<std::byte*>(to) + first);
+                 });
   }
 
   void download(std::span<std::byte> to, const void* from) override {
@@ -131,8 +137,9 @@ class CpuOps final : public Ops {
   }
 
   void norm(Matrix out, Matrix in, const Norm& norm) override {
-    for_each_row(out.rows, [&](int r) {
-      kernels().normalise(out.row<float>(r), in.row<float>(r), in.columns, norm);
+    machine_.run_ranges(out.rows, kRowsPerTask, [&](int first, int end, Workspace& /*workspace*/) {
+      kernels().normalise(out.slice_rows(first, end - first), in.slice_rows(first, end - first),
+                          norm);
     });
   }
 
@@ -151,7 +158,13 @@ class CpuOps final : public Ops {
   }
 
   void attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, const Batch& batch) override {
-    attention_.attention(out, q, k, v, heads, batch);
+    attention_.attention(out, q, k, v, heads, batch, nullptr);
+  }
+
+  void attention_and_fsmn(Matrix context, Matrix x, Matrix q, Matrix k, Matrix v, int heads,
+                          const Memory& memory, const Batch& batch, bool accumulate) override {
+    const Attention::Fsmn fsmn = {x, memory, accumulate};
+    attention_.attention(context, q, k, v, heads, batch, &fsmn);
   }
 
   void fsmn(Matrix out, Matrix v, const Memory& memory, const Batch& batch,

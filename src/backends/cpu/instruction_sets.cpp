@@ -49,6 +49,11 @@ bool may_use_amx() {
 #endif
 }
 
+bool is_zen5_or_later() {
+  constexpr uint32_t kExtendedFamily = 0xB;
+  return cpuid(0, 0).ebx == signature_AMD_ebx && (cpuid(1, 0).eax >> 20 & 0xFF) >= kExtendedFamily;
+}
+
 std::vector<InstructionSet> native_instruction_sets() {
   constexpr uint32_t kAvxState = 0x6;
   constexpr uint32_t kAvx512State = 0xE0;
@@ -70,6 +75,11 @@ std::vector<InstructionSet> native_instruction_sets() {
       may_use_amx()) {
     sets.push_back({"amx", "AMX", row_kernels(RowTarget::kAvx512), avx512::multiply_f32,
                     avx512::multiply_int16, amx::multiply_int8, 128, 16, 1e12});
+  }
+  if (has_avx512 && is_zen5_or_later()) {
+    sets.push_back({"avx512-zen5", "AVX-512 VNNI", row_kernels(RowTarget::kAvx512),
+                    avx512::multiply_f32, zen5::multiply_int16, avx512::multiply_int8, 128, 6,
+                    8e11});
   }
   if (has_avx512) {
     sets.push_back({"avx512-vnni", "AVX-512 VNNI", row_kernels(RowTarget::kAvx512),

@@ -7,7 +7,7 @@ namespace {
 
 static_assert(Int8Matrix::kPanel == kPanel && Int8Matrix::kGroup == kWordBytes);
 
-// Columns that are multiplied and finished together, while their sums are in the first cache.
+// Threads share out columns in multiples of this, the widest tile.
 constexpr int kStrip = 4 * kPanel;
 // The most rows that meet each strip of weights together.
 constexpr int kBlockRows = 96;
@@ -25,6 +25,10 @@ struct Operand {
   }
 };
 
+void copy(Matrix to, Matrix from) {
+  for (int r = 0; r < to.rows; ++r) std::copy_n(from.row<float>(r), to.columns, to.row<float>(r));
+}
+
 // One layer applied to some rows.
 struct Pass {
   const Machine& machine;
@@ -33,10 +37,13 @@ struct Pass {
   const Norm* norm;
   const PanelLinear& weights;
   Epilogue epilogue;
+  bool follows_relu = false;
 
   Pass slice(int first, int count) const {
-    return {machine, out.slice_rows(first, count), in.slice_rows(first, count), norm, weights,
-            epilogue};
+    Pass part = *this;
+    part.out = out.slice_rows(first, count);
+    part.in = in.slice_rows(first, count);
+    return part;
   }
 
   bool reads_input_as_it_is() const { return !weights.is_int8() && norm == nullptr; }
@@ -50,59 +57,55 @@ struct Pass {
 
   void prepare(const Operand& operand, Workspace& workspace) const {
     if (reads_input_as_it_is()) return;
-    auto* spare = workspace.row.reserve<float>(in.columns);
-    for (int r = 0; r < in.rows; ++r) {
-      const float* row = in.row<float>(r);
-      auto* words = operand.words.row<float>(r);
+    // A few rows at a time, whose sums hide each other's latency.
+    constexpr int kTogether = 4;
+    const Matrix spare = workspace.row.matrix(kTogether, in.columns);
+    for (int first = 0; first < in.rows; first += kTogether) {
+      Matrix rows = in.slice_rows(first, std::min(kTogether, in.rows - first));
+      const Operand part = operand.slice(first, rows.rows);
       if (norm != nullptr) {
-        float* normalised = weights.is_int8() ? spare : words;
-        machine.kernels.normalise(normalised, row, in.columns, *norm);
-        row = normalised;
+        const Matrix normalised = weights.is_int8() ? spare.slice_rows(0, rows.rows) : part.words;
+        machine.kernels.normalise(normalised, rows, *norm);
+        rows = normalised;
       }
       if (weights.is_int8()) {
-        operand.scales[r] = machine.kernels.round_to_int8(reinterpret_cast<std::byte*>(words), row,
-                                                          in.columns, machine.isa.int8_offset);
+        machine.kernels.round_to_int8(part.words, part.scales, rows, machine.isa.int8_offset);
       }
     }
   }
 
-  void compute(const Operand& operand, int first_column, int end_column,
-               Workspace& workspace) const {
-    const bool is_int8 = weights.is_int8();
-    const Matrix strip = {workspace.sums.reserve<float>(out.rows * kStrip), out.rows, kStrip,
-                          kStrip};
-    for (int column = first_column; column < end_column; column += kStrip) {
-      const int width = std::min(kStrip, end_column - column);
-      const Matrix part = out.slice_columns(column, width);
-      multiply(is_int8 ? machine.isa.multiply_int8 : machine.isa.multiply_f32,
-               strip.slice_columns(0, width), operand.words, weights.panels.from(column), part);
-      machine.kernels.finish({part, strip.row<float>(0), kStrip, &weights.bias[column],
-                              operand.scales, is_int8 ? weights.int8.scales + column : nullptr,
-                              is_int8 ? &weights.offsets[column] : nullptr, epilogue});
+  // `out` stands for the layer's outputs from `origin` on.
+  void compute(const Operand& operand, int origin, Workspace& workspace) const {
+    const auto multiply_into = [&](Matrix to, int column) {
+      const bool is_int8 = weights.is_int8();
+      multiply(is_int8 ? machine.isa.multiply_int8 : machine.isa.multiply_f32, to, operand.words,
+               weights.panels.from(column),
+               {.column_offsets = weights.offsets.empty() ? nullptr : &weights.offsets[column],
+                .column_scales = is_int8 ? weights.int8.scales + column : nullptr,
+                .row_scales = operand.scales,
+                .bias = &weights.bias[column],
+                .accumulate = epilogue.accumulate,
+                .relu = epilogue.activation == Activation::kRelu},
+               follows_relu);
+    };
+    // A product writes whole panels, so a last strip that has a broken one goes through scratch.
+    const int direct = out.columns % kPanel == 0 ? out.columns : out.columns / kStrip * kStrip;
+    if (direct > 0) multiply_into(out.slice_columns(0, direct), origin);
+    if (direct < out.columns) {
+      const Matrix rest = out.slice_columns(direct, out.columns - direct);
+      const Matrix padded = workspace.sums.matrix(rest.rows, rest.columns);
+      if (epilogue.accumulate) copy(padded, rest);
+      multiply_into(padded, origin + direct);
+      copy(rest, padded);
     }
+    if (epilogue.activation == Activation::kGelu) machine.kernels.gelu(out);
   }
 
   void run_alone(Workspace& workspace) const {
     const Operand operand = reserve_operand(workspace);
     prepare(operand, workspace);
-    compute(operand, 0, out.columns, workspace);
+    compute(operand, 0, workspace);
   }
-};
-
-// Rows split as evenly as can be, into a count of blocks that is a multiple of `multiple`.
-class RowBlocks {
- public:
-  RowBlocks(int rows, int multiple)
-      : rows_(rows), count_(round_up(ceil_div(rows, kBlockRows), multiple)) {}
-
-  int count() const { return count_; }
-  Span operator[](int index) const { return {start(index), start(index + 1) - start(index)}; }
-
- private:
-  int start(int64_t index) const { return static_cast<int>(index * rows_ / count_); }
-
-  int rows_;
-  int count_;
 };
 
 bool threads_work_alone(const Machine& machine, int rows) {
@@ -112,32 +115,48 @@ bool threads_work_alone(const Machine& machine, int rows) {
 
 template <class Task>
 void run_row_blocks(Machine& machine, int rows, const Task& task) {
-  const RowBlocks blocks(rows, machine.threads());
+  const RowBlocks blocks(rows, kBlockRows, machine.threads());
   machine.run(blocks.count(),
               [&](int index, Workspace& workspace) { task(blocks[index], workspace); });
 }
 
-// For few rows: all threads prepare them, and then each reads its own part of the weights.
-void run_columns(Machine& machine, const Pass& pass) {
+// All threads prepare the rows. Then this calls task(rows, columns, the rows' operand, workspace)
+// for each block of rows by `width` columns, so that each thread reads its own part of the weights.
+template <class Task>
+void run_columns(Machine& machine, const Pass& pass, int width, const Task& task) {
   constexpr int kPreparedRows = 8;
-  constexpr int kTasksPerThread = 8;
-  const int rows = pass.out.rows;
+  const int rows = pass.in.rows;
   const Operand operand = pass.reserve_operand(machine.shared);
   if (!pass.reads_input_as_it_is()) {
     machine.run_ranges(rows, kPreparedRows, [&](int first, int end, Workspace& workspace) {
       pass.slice(first, end - first).prepare(operand.slice(first, end - first), workspace);
     });
   }
-  const RowBlocks blocks(rows, 1);
-  const int columns = pass.out.columns;
-  const int width = round_up(ceil_div(columns, kTasksPerThread * machine.threads()), kStrip);
+  const RowBlocks blocks(rows, kBlockRows, 1);
+  const int columns = pass.weights.outputs;
   machine.run(ceil_div(columns, width) * blocks.count(), [&](int index, Workspace& workspace) {
     const Span block = blocks[index % blocks.count()];
     const int first = index / blocks.count() * width;
-    pass.slice(block.start, block.length)
-        .compute(operand.slice(block.start, block.length), first, std::min(columns, first + width),
-                 workspace);
+    task(block, Span{first, std::min(width, columns - first)},
+         operand.slice(block.start, block.length), workspace);
   });
+}
+
+void run(Machine& machine, const Pass& pass) {
+  const Matrix out = pass.out;
+  if (threads_work_alone(machine, out.rows)) {
+    return run_row_blocks(machine, out.rows, [&](Span block, Workspace& workspace) {
+      pass.slice(block.start, block.length).run_alone(workspace);
+    });
+  }
+  constexpr int kTasksPerThread = 8;
+  const int width = round_up(ceil_div(out.columns, kTasksPerThread * machine.threads()), kStrip);
+  run_columns(machine, pass, width,
+              [&](Span rows, Span columns, const Operand& operand, Workspace& workspace) {
+                Pass part = pass;
+                part.out = part_of(out, rows, columns);
+                part.compute(operand, columns.start, workspace);
+              });
 }
 
 std::vector<float> padded_bias(std::span<const float> bias, int outputs) {
@@ -151,10 +170,10 @@ std::vector<float> padded_bias(std::span<const float> bias, int outputs) {
 PanelLinear::PanelLinear(const Int8Matrix& weights, std::span<const float> biases, int input_offset)
     : panels{bytes_of(weights.values), static_cast<size_t>(weights.inputs) * kPanel},
       bias(padded_bias(biases, weights.outputs)),
-      int8(weights),
-      offsets(weights.sums, weights.sums + bias.size()) {
+      int8(weights) {
   outputs = weights.outputs;
   inputs = weights.inputs;
+  if (input_offset != 0) offsets.assign(weights.sums, weights.sums + bias.size());
   for (int32_t& offset : offsets) offset *= input_offset;
 }
 
@@ -183,26 +202,41 @@ float PanelLinear::weight(int output, int input) const {
 
 void linear(Machine& machine, Matrix out, Matrix in, const Norm* norm, const PanelLinear& weights,
             Epilogue epilogue) {
-  const Pass pass = {machine, out, in, norm, weights, epilogue};
-  if (!threads_work_alone(machine, out.rows)) return run_columns(machine, pass);
-  run_row_blocks(machine, out.rows, [&](Span block, Workspace& workspace) {
-    pass.slice(block.start, block.length).run_alone(workspace);
-  });
+  run(machine, {machine, out, in, norm, weights, epilogue});
+}
+
+void linear_in_parts(Machine& machine, Matrix in, const PanelLinear& weights, int width,
+                     const PartReader& read) {
+  const Pass pass = {machine, in, in, nullptr, weights, {}};
+  run_columns(machine, pass, width,
+              [&](Span rows, Span columns, const Operand& operand, Workspace& workspace) {
+                Pass part = pass;
+                part.out = workspace.outputs.matrix(rows.length, columns.length);
+                part.compute(operand, columns.start, workspace);
+                read(part.out, rows.start, columns.start);
+              });
 }
 
 void feed_forward(Machine& machine, Matrix x, Matrix hidden, const Norm& norm,
                   const PanelLinear& up, Activation activation, const PanelLinear& down) {
+  const auto raise = [&](Matrix to, Matrix from) {
+    return Pass{machine, to, from, &norm, up, {.activation = activation}};
+  };
+  const auto lower = [&](Matrix to, Matrix from) {
+    return Pass{
+        machine, to, from, nullptr, down, {.accumulate = true}, activation == Activation::kRelu};
+  };
   if (!threads_work_alone(machine, x.rows)) {
-    linear(machine, hidden, x, &norm, up, {.activation = activation});
-    linear(machine, x, hidden, nullptr, down, {.accumulate = true});
+    run(machine, raise(hidden, x));
+    run(machine, lower(x, hidden));
     return;
   }
   // A block's hidden rows stay in its thread's cache, and `hidden` is never touched.
   run_row_blocks(machine, x.rows, [&](Span block, Workspace& workspace) {
     const Matrix rows = x.slice_rows(block.start, block.length);
     const Matrix own = workspace.outputs.matrix(block.length, up.outputs);
-    Pass{machine, own, rows, &norm, up, {.activation = activation}}.run_alone(workspace);
-    Pass{machine, rows, own, nullptr, down, {.accumulate = true}}.run_alone(workspace);
+    raise(own, rows).run_alone(workspace);
+    lower(rows, own).run_alone(workspace);
   });
 }
 

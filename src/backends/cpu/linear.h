@@ -1,6 +1,7 @@
 // Linear layers, in int8 or f32.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -21,13 +22,19 @@ struct PanelLinear : Linear {
   Panels panels;
   std::vector<float> bias;       // padded to a panel
   Int8Matrix int8;               // empty for f32
-  std::vector<int32_t> offsets;  // what the inputs' offset adds to each sum
+  std::vector<int32_t> offsets;  // what the inputs' offset adds to each sum, if they have one
   Storage floats;                // empty for int8
 };
 
 // `norm` may be null.
 void linear(Machine& machine, Matrix out, Matrix in, const Norm* norm, const PanelLinear& weights,
             Epilogue epilogue);
+
+// For an output that is too large to keep: calls read(part, its first row, its first column), on
+// any thread, for blocks of it that are `width` columns wide, a multiple of 64.
+using PartReader = std::function<void(Matrix part, int row, int column)>;
+void linear_in_parts(Machine& machine, Matrix in, const PanelLinear& weights, int width,
+                     const PartReader& read);
 
 void feed_forward(Machine& machine, Matrix x, Matrix hidden, const Norm& norm,
                   const PanelLinear& up, Activation activation, const PanelLinear& down);

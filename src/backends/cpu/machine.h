@@ -102,6 +102,10 @@ class Machine {
 
 inline const std::byte* bytes_of(const void* data) { return static_cast<const std::byte*>(data); }
 
+inline Matrix part_of(Matrix matrix, Span rows, Span columns) {
+  return matrix.slice_rows(rows.start, rows.length).slice_columns(columns.start, columns.length);
+}
+
 // Panels of weights or keys, as Product reads them.
 struct Panels {
   const std::byte* data = nullptr;
@@ -110,12 +114,29 @@ struct Panels {
   Panels from(int column) const { return {data + column / kPanel * stride_bytes, stride_bytes}; }
 };
 
-// sums = a b, where the columns of `a` are words. Writes whole panels of `sums`.
-inline void multiply(Multiply* kernel, Matrix sums, Matrix a, Panels b, Matrix destination = {}) {
-  kernel({sums.row<float>(0), static_cast<size_t>(sums.stride), bytes_of(a.data),
-          static_cast<size_t>(a.stride) * kWordBytes, b.data, b.stride_bytes, sums.rows,
-          ceil_div(sums.columns, kPanel), a.columns, destination.row<float>(0),
-          static_cast<size_t>(destination.stride)});
+// out = finish(a b), where the columns of `a` are words. Writes whole panels of `out`.
+inline void multiply(Multiply* kernel, Matrix out, Matrix a, Panels b, const Finish& finish = {},
+                     bool a_is_positive = false) {
+  kernel({out.row<float>(0), static_cast<size_t>(out.stride), bytes_of(a.data),
+          static_cast<size_t>(a.stride) * kWordBytes, b.data, b.stride_bytes, out.rows,
+          ceil_div(out.columns, kPanel), a.columns, finish, a_is_positive});
 }
+
+// Rows split as evenly as can be, into a count of blocks that is a multiple of `multiple`. With
+// the number of threads for that, a thread meets the same rows in every operation.
+class RowBlocks {
+ public:
+  RowBlocks(int rows, int most_rows, int multiple)
+      : rows_(rows), count_(round_up(ceil_div(rows, most_rows), multiple)) {}
+
+  int count() const { return count_; }
+  Span operator[](int index) const { return {start(index), start(index + 1) - start(index)}; }
+
+ private:
+  int start(int64_t index) const { return static_cast<int>(index * rows_ / count_); }
+
+  int rows_;
+  int count_;
+};
 
 }  // namespace harken::cpu

@@ -29,38 +29,57 @@ namespace {
 // Lower powers of two count for nothing, and would lead to slow subnormal products.
 constexpr float kLeastExponent = -64;
 
-void normalise(float* out, const float* in, int count, const Norm& norm) {
+void normalise(Matrix out, Matrix in, const Norm& norm) {
+  // Each stage goes over a few rows, so that their long chains of scalar steps overlap.
+  constexpr int kTogether = 4;
+  const int count = in.columns;
   const auto size = static_cast<float>(count);
-  const Floats mean = all(sum_over(count, [&](auto at) HWY_ATTR { return at.load(in); }) / size);
-  const float squares = sum_over(count, [&](auto at) HWY_ATTR {
-    const Floats centred = hn::Sub(at.load(in), mean);
-    return hn::Mul(centred, centred);
-  });
-  const Floats scale = all(1 / std::sqrt(squares / size + norm.epsilon));
   const float* gain = norm.gain;
   const float* bias = norm.bias;
-  for_each_vector(count, [&](auto at) HWY_ATTR {
-    const Floats standard = hn::Mul(hn::Sub(at.load(in), mean), scale);
-    at.store(hn::MulAdd(standard, at.load(gain), at.load(bias)), out);
-  });
+  for (int first = 0; first < in.rows; first += kTogether) {
+    const int rows = std::min(kTogether, in.rows - first);
+    float means[kTogether];
+    float scales[kTogether];
+    for (int r = 0; r < rows; ++r) {
+      const float* row = in.row<float>(first + r);
+      means[r] = sum_over(count, [&](auto at) HWY_ATTR { return at.load(row); }) / size;
+    }
+    for (int r = 0; r < rows; ++r) {
+      const float* row = in.row<float>(first + r);
+      const float squares = sum_over(count, [&](auto at) HWY_ATTR {
+        const Floats centred = hn::Sub(at.load(row), all(means[r]));
+        return hn::Mul(centred, centred);
+      });
+      scales[r] = 1 / std::sqrt(squares / size + norm.epsilon);
+    }
+    for (int r = 0; r < rows; ++r) {
+      const float* row = in.row<float>(first + r);
+      float* to = out.row<float>(first + r);
+      const Floats mean = all(means[r]);
+      const Floats scale = all(scales[r]);
+      for_each_vector(count, [&](auto at) HWY_ATTR {
+        const Floats standard = hn::Mul(hn::Sub(at.load(row), mean), scale);
+        at.store(hn::MulAdd(standard, at.load(gain), at.load(bias)), to);
+      });
+    }
+  }
 }
 
 // out = round(in * factor) + offset, as the low bits of each result.
 template <class Narrow>
-HWY_INLINE void store_rounded(std::byte* out, const float* in, int count, float factor,
-                              int offset) {
+HWY_INLINE void store_rounded(void* out, const float* in, int count, float factor, int offset) {
   const hn::Rebind<Narrow, FloatTag> narrow;
   const hn::RebindToUnsigned<FloatTag> wide;
   const Floats shifter = all(kShifter + static_cast<float>(offset));
   for (int i = 0; i < count; i += kLanes) {
     const Floats shifted = hn::MulAdd(Whole{i}.load(in), all(factor), shifter);
     hn::StoreU(hn::TruncateTo(narrow, hn::BitCast(wide, shifted)), narrow,
-               reinterpret_cast<Narrow*>(out) + i);
+               static_cast<Narrow*>(out) + i);
   }
 }
 
 template <class Narrow>
-HWY_INLINE float round_row(std::byte* out, const float* in, int count, int limit, int offset) {
+HWY_INLINE float round_row(void* out, const float* in, int count, int limit, int offset) {
   // Magnitudes order as their bits do, with NaN on top.
   const auto larger = [](Floats a, Floats b) HWY_ATTR {
     return hn::BitCast(kFloats, hn::Max(hn::BitCast(kInts, a), hn::BitCast(kInts, b)));
@@ -74,63 +93,34 @@ HWY_INLINE float round_row(std::byte* out, const float* in, int count, int limit
   return std::isfinite(peak) ? peak / steps : std::numeric_limits<float>::quiet_NaN();
 }
 
-float round_to_int8(std::byte* out, const float* in, int count, int offset) {
-  return round_row<uint8_t>(out, in, count, 127, offset);
-}
-
-float round_to_int16(std::byte* out, const float* in, int count, int limit) {
-  return round_row<uint16_t>(out, in, count, limit, 0);
-}
-
-template <bool kIntegers, class Store>
-HWY_INLINE void finish_with(const Finish finish, Store store) {
-  for (int row = 0; row < finish.out.rows; ++row) {
-    const float* sums = finish.sums + row * finish.sums_stride;
-    float* out = finish.out.row<float>(row);
-    const Floats row_scale = all(kIntegers ? finish.row_scales[row] : 1);
-    for_each_vector(finish.out.columns, [&](auto at) HWY_ATTR {
-      const Whole padded = {at.index};
-      if constexpr (kIntegers) {
-        const Ints sum = hn::Sub(hn::BitCast(kInts, padded.load(sums)),
-                                 hn::LoadU(kInts, finish.column_offsets + at.index));
-        const Floats scale = hn::Mul(row_scale, padded.load(finish.column_scales));
-        store(at, hn::MulAdd(hn::ConvertTo(kFloats, sum), scale, padded.load(finish.bias)), out);
-      } else {
-        store(at, hn::Add(padded.load(sums), padded.load(finish.bias)), out);
-      }
-    });
+void round_to_int8(Matrix words, float* steps, Matrix in, int offset) {
+  for (int r = 0; r < in.rows; ++r) {
+    steps[r] = round_row<uint8_t>(words.row<float>(r), in.row<float>(r), in.columns, 127, offset);
   }
 }
 
-template <bool kIntegers>
-void finish_sums(const Finish& finish) {
-  if (finish.epilogue.accumulate) {
-    finish_with<kIntegers>(finish, [](auto at, Floats y, float* out)
-                                       HWY_ATTR { at.store(hn::Add(at.load(out), y), out); });
-  } else if (finish.epilogue.activation == Activation::kRelu) {
-    finish_with<kIntegers>(
-        finish, [](auto at, Floats y, float* out) HWY_ATTR { at.store(at_least(y, all(0)), out); });
-  } else if (finish.epilogue.activation == Activation::kGelu) {
-    finish_with<kIntegers>(finish,
-                           [](auto at, Floats y, float* out) HWY_ATTR { at.store(gelu(y), out); });
-  } else {
-    finish_with<kIntegers>(finish,
-                           [](auto at, Floats y, float* out) HWY_ATTR { at.store(y, out); });
+void round_to_int16(Matrix words, float* steps, Matrix in, int limit) {
+  for (int r = 0; r < in.rows; ++r) {
+    steps[r] = round_row<uint16_t>(words.row<float>(r), in.row<float>(r), in.columns, limit, 0);
   }
 }
 
-void finish(const Finish& finish) {
-  finish.row_scales != nullptr ? finish_sums<true>(finish) : finish_sums<false>(finish);
+void apply_gelu(Matrix x) {
+  for (int r = 0; r < x.rows; ++r) {
+    float* row = x.row<float>(r);
+    for_each_vector(x.columns, [&](auto at) HWY_ATTR { at.store(gelu(at.load(row)), row); });
+  }
 }
 
 float largest(const float* values, int count) {
   return largest_over(count, [&](auto at) HWY_ATTR { return at.load(values); });
 }
 
-// exp((x - peak) * scale)
-HWY_INLINE Floats exp_below(Floats x, float peak, float scale) {
-  const Floats exponent = hn::Mul(hn::Sub(x, all(peak)), all(scale * std::numbers::log2e_v<float>));
-  return exp2(at_least(exponent, all(kLeastExponent)));
+// 2^((x - peak) * scale)
+template <bool kRough = false>
+HWY_INLINE Floats exp2_below(Floats x, float peak, float scale = 1) {
+  const Floats exponent = hn::Mul(hn::Sub(x, all(peak)), all(scale));
+  return exp2<kRough>(at_least(exponent, all(kLeastExponent)));
 }
 
 float sum_exp(const float* values, int count, float peak) {
@@ -139,61 +129,46 @@ float sum_exp(const float* values, int count, float peak) {
   double total = 0;
   for (int first = 0; first < count; first += kBlock) {
     total += sum_over(std::min(kBlock, count - first), [&](auto at) HWY_ATTR {
-      return exp_below(at.load(values + first), peak, 1);
+      return exp2_below(at.load(values + first), peak, std::numbers::log2e_v<float>);
     });
   }
   return static_cast<float>(total);
 }
 
-float weigh_f32(const Scores& scores) {
-  float* sums = scores.sums;
-  const float scale = scores.scale;
-  const float peak = largest(sums, scores.count);
-  return 1 / sum_over(scores.count, [&](auto at) HWY_ATTR {
+float weigh_f32(float* scores, int count) {
+  const float peak = largest(scores, count);
+  return 1 / sum_over(count, [&](auto at) HWY_ATTR {
            const Whole padded = {at.index};
-           const Floats weight = exp_below(padded.load(sums), peak, scale);
-           padded.store(weight, sums);
+           const Floats weight = exp2_below(padded.load(scores), peak);
+           padded.store(weight, scores);
            return weight;
          });
 }
 
-float weigh_int16(std::byte* weights, const Scores& padded_scores) {
-  const Scores scores = padded_scores;  // a copy, which the stores below cannot alias
-  const float peak = largest_over(scores.count, [&](auto at) HWY_ATTR {
-    const Whole padded = {at.index};
-    const Floats score =
-        hn::Mul(from_int_bits(padded.load(scores.sums)), padded.load(scores.key_scales));
-    padded.store(score, scores.sums);
-    return score;
-  });
+float weigh_int16(std::byte* weights, float* scores, int count, const float* value_steps) {
+  const float peak =
+      largest_over(count, [&](auto at) HWY_ATTR { return Whole{at.index}.load(scores); });
 
-  // Each value has a scale of its own, which goes into its weight.
-  const Floats scale = all(scores.scale * std::numbers::log2e_v<float>);
-  const Floats shift = hn::Mul(all(-peak), scale);
+  // Each value has a step of its own, which goes into its weight.
   Floats mass = all(0), total = mass, heaviest = mass;
-  for_each_vector(scores.count, [&](auto at) HWY_ATTR {
+  for_each_vector(count, [&](auto at) HWY_ATTR {
     const Whole padded = {at.index};
-    const Floats exponent = hn::MulAdd(padded.load(scores.sums), scale, shift);
-    const Floats share = exp2<true>(at_least(exponent, all(kLeastExponent)));
-    const Floats weight = at.fill_rest(hn::Mul(share, padded.load(scores.value_scales)), 0);
-    padded.store(weight, scores.sums);
+    const Floats share = exp2_below<true>(padded.load(scores), peak);
+    const Floats weight = at.fill_rest(hn::Mul(share, padded.load(value_steps)), 0);
+    padded.store(weight, scores);
     mass = hn::Add(mass, at.fill_rest(share, 0));
     total = hn::Add(total, weight);
     heaviest = hn::Max(heaviest, weight);
   });
 
-  // The finest step at which each weight fits in 16 bits and each weighted sum in 32.
+  // The finest step at which a weight and a value fit in 16 bits, and each weighted sum in 32.
+  constexpr float kLargestWeight = 32760 - kLargestValue;
   constexpr float kLargestTotal = 2e9F / kLargestValue;
-  const float step = std::max(sum_of(total) / kLargestTotal, largest_of(heaviest) / 32760);
-  store_rounded<uint16_t>(weights, scores.sums, scores.count, 1 / std::max(step, 1e-37F), 0);
-  if (scores.count % 2 != 0) std::memset(weights + 2 * scores.count, 0, 2);  // the last word's rest
+  const float step = std::max(sum_of(total) / kLargestTotal, largest_of(heaviest) / kLargestWeight);
+  store_rounded<uint16_t>(weights, scores, count, 1 / std::max(step, 1e-37F), 0);
+  if (kLanes == 1 && count % 2 != 0)
+    std::memset(weights + 2 * count, 0, 2);  // the last word's rest
   return step / sum_of(mass);
-}
-
-void scale_sums(float* out, const float* sums, int count, float factor, bool integers) {
-  for (Whole at = {0}; at.index < count; at.index += kLanes) {
-    at.store(hn::Mul(integers ? from_int_bits(at.load(sums)) : at.load(sums), all(factor)), out);
-  }
 }
 
 // One row of an FSMN's output at a few places, whose sums hide each other's latency.
@@ -285,10 +260,10 @@ int find_above(const float* values, int first, int count, float threshold) {
   return i;
 }
 
-constexpr RowKernels kKernels = {normalise,   round_to_int8, round_to_int16, finish,
-                                 weigh_f32,   weigh_int16,   scale_sums,     fsmn,
-                                 shape_frame, power,         floored_log,    floored_affine,
-                                 ban,         largest,       sum_exp,        find_above};
+constexpr RowKernels kKernels = {normalise, round_to_int8, round_to_int16, apply_gelu,
+                                 weigh_f32, weigh_int16,   fsmn,           shape_frame,
+                                 power,     floored_log,   floored_affine, ban,
+                                 largest,   sum_exp,       find_above};
 
 }  // namespace
 }  // namespace harken::cpu::HWY_NAMESPACE

@@ -9,47 +9,26 @@
 
 namespace harken::cpu {
 
-// out (+)= activation((sums - offsets) * row_scales * column_scales + bias)
-struct Finish {
-  Matrix out;
-  const float* sums;  // as Product left them; this and the column arrays are padded to a panel
-  size_t sums_stride;
-  const float* bias;
-  const float* row_scales;  // null for f32 sums, which have no scales or offsets
-  const float* column_scales;
-  const int32_t* column_offsets;
-  Epilogue epilogue;
-};
-
-// One query's scores, to be turned into the weights of the values.
-struct Scores {
-  float* sums;  // as Product left them; overwritten. All arrays are padded to a panel.
-  int count;
-  float scale;
-  const float* key_scales;    // for int16 only
-  const float* value_scales;  // for int16 only
-};
-
 // int16 values lie within this, so that their weighted sums fit in 32 bits.
 inline constexpr int kLargestValue = 2047;
 
 struct RowKernels {
   // `out` may be `in`.
-  void (*normalise)(float* out, const float* in, int count, const Norm& norm);
+  void (*normalise)(Matrix out, Matrix in, const Norm& norm);
 
-  // These round to whole steps, add `offset`, and return the step: the largest magnitude over 127
-  // or `limit`, or NaN if it is not finite. `count` is a multiple of a panel.
-  float (*round_to_int8)(std::byte* out, const float* in, int count, int offset);
-  float (*round_to_int16)(std::byte* out, const float* in, int count, int limit);
+  // These round each row to whole steps, add `offset`, and note its step: the largest magnitude
+  // over 127 or `limit`, or NaN if it is not finite. Rows are whole panels long.
+  void (*round_to_int8)(Matrix words, float* steps, Matrix in, int offset);
+  void (*round_to_int16)(Matrix words, float* steps, Matrix in, int limit);
 
-  void (*finish)(const Finish& finish);
+  // In place.
+  void (*gelu)(Matrix x);
 
-  // These leave the weights, in `scores.sums` or in `weights`, and return the factor for the
-  // weighted sum of the values.
-  float (*weigh_f32)(const Scores& scores);
-  float (*weigh_int16)(std::byte* weights, const Scores& scores);
-  // out = sums * factor, from f32 or int32 sums. `count` is a multiple of a panel.
-  void (*scale_sums)(float* out, const float* sums, int count, float factor, bool integers);
+  // These turn one query's scores, which are logarithms to base 2, into the weights of the values:
+  // in place, or in `weights`. They return the factor for the weighted sum. Arrays are padded to a
+  // panel.
+  float (*weigh_f32)(float* scores, int count);
+  float (*weigh_int16)(std::byte* weights, float* scores, int count, const float* value_steps);
 
   // Rows [first, end) of Ops::fsmn for one sequence, which is all of `out` and `v`.
   void (*fsmn)(Matrix out, Matrix v, const Memory& memory, int first, int end, bool accumulate);

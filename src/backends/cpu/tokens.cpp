@@ -2,27 +2,66 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "backends/token_rules.h"
 
 namespace harken::cpu {
 namespace {
 
-// Ranks that no id fills keep id 0 and a logit of -infinity.
-void keep_best(const RowKernels& kernels, TopTokens& top, const float* logits, int size,
-               int count) {
-  std::fill_n(top.ids, TopTokens::kCapacity, 0);
-  std::fill_n(top.logits, TopTokens::kCapacity, -INFINITY);
-  for (int id = 0; (id = kernels.find_above(logits, id, size, top.logits[count - 1])) < size;
-       ++id) {
-    int rank = count - 1;
-    for (; rank > 0 && logits[id] > top.logits[rank - 1]; --rank) {
-      top.ids[rank] = top.ids[rank - 1];
-      top.logits[rank] = top.logits[rank - 1];
-    }
-    top.ids[rank] = id;
-    top.logits[rank] = logits[id];
+// Of equal logits, the one that came first stays ahead.
+void insert(TopTokens& top, int count, int id, float logit) {
+  int rank = count - 1;
+  for (; rank > 0 && logit > top.logits[rank - 1]; --rank) {
+    top.ids[rank] = top.ids[rank - 1];
+    top.logits[rank] = top.logits[rank - 1];
   }
+  top.ids[rank] = id;
+  top.logits[rank] = logit;
+}
+
+// Ranks that no id fills keep id 0 and a logit of -infinity.
+TopTokens no_tokens() {
+  TopTokens top = {};
+  std::ranges::fill(top.logits, -INFINITY);
+  return top;
+}
+
+// What is kept of one row's logits for a run of ids.
+struct Part {
+  TopTokens top;
+  float mass;  // Σ exp(logit - the best)
+};
+
+Part read_part(const RowKernels& kernels, float* logits, Span ids, const uint8_t* allowed,
+               int count) {
+  TopTokens top = no_tokens();
+  top.blank_logit = logits[0];
+  if (allowed != nullptr) kernels.ban(logits, logits, ids.length, allowed + ids.start, 0xFF, false);
+  // A part that is all banned has no mass, and one with a NaN must pass it on.
+  const float peak =
+      std::max(std::numeric_limits<float>::lowest(), kernels.largest(logits, ids.length));
+  const float floor = count == 1 ? std::nextafter(peak, -INFINITY) : -INFINITY;
+  for (int i = 0; (i = kernels.find_above(logits, i, ids.length,
+                                          std::max(floor, top.logits[count - 1]))) < ids.length;
+       ++i) {
+    insert(top, count, ids.start + i, logits[i]);
+  }
+  return {top, kernels.sum_exp(logits, ids.length, peak)};
+}
+
+TopTokens merge(std::span<const Part> parts, int count) {
+  TopTokens top = no_tokens();
+  top.blank_logit = parts[0].top.blank_logit;
+  for (const Part& part : parts) {
+    for (int rank = 0; rank < count && part.top.logits[rank] > top.logits[count - 1]; ++rank) {
+      insert(top, count, part.top.ids[rank], part.top.logits[rank]);
+    }
+  }
+  float mass = 0;
+  for (const Part& part : parts) mass += part.mass * std::exp(part.top.logits[0] - top.logits[0]);
+  top.log_sum_exp = top.logits[0] + std::log(mass);
+  return top;
 }
 
 // One step of one hypothesis.
@@ -73,23 +112,19 @@ void softmax(Machine& machine, Matrix out, Matrix logits, int first) {
 
 void top_tokens(Machine& machine, TopTokens* out, Matrix in, const PanelLinear& head,
                 const uint8_t* allowed, int count) {
-  // SenseVoice's logits for this many rows take 6 MB, and so stay in the last cache.
-  constexpr int kMostRows = 60;
-  const RowKernels& kernels = machine.kernels;
-  for (int first = 0, rows = 0; first < in.rows; first += rows) {
-    const int rows_left = in.rows - first;
-    rows = ceil_div(rows_left, ceil_div(rows_left, kMostRows));
-    const Matrix logits = machine.shared.outputs.matrix(rows, head.outputs);
-    linear(machine, logits, in.slice_rows(first, rows), nullptr, head, {});
-    machine.run(rows, [&](int r, Workspace& /*workspace*/) {
-      auto* row = logits.row<float>(r);
-      TopTokens& top = out[first + r];
-      top.blank_logit = row[0];
-      if (allowed != nullptr) kernels.ban(row, row, head.outputs, allowed, 0xFF, false);
-      keep_best(kernels, top, row, head.outputs, count);
-      top.log_sum_exp = top.logits[0] + std::log(kernels.sum_exp(row, head.outputs, top.logits[0]));
-    });
-  }
+  // A block's logits stay in its thread's cache. The width is fixed, and with it a row's rounding.
+  constexpr int kPartWidth = 1024;
+  const size_t per_row = ceil_div(head.outputs, kPartWidth);
+  auto* parts = machine.shared.outputs.reserve<Part>(in.rows * per_row);
+  linear_in_parts(machine, in, head, kPartWidth, [&](Matrix logits, int row, int column) {
+    for (int r = 0; r < logits.rows; ++r) {
+      parts[(row + r) * per_row + column / kPartWidth] = read_part(
+          machine.kernels, logits.row<float>(r), {column, logits.columns}, allowed, count);
+    }
+  });
+  machine.run_ranges(in.rows, 16, [&](int first, int end, Workspace& /*workspace*/) {
+    for (int r = first; r < end; ++r) out[r] = merge({parts + r * per_row, per_row}, count);
+  });
 }
 
 void choose_tokens(Machine& machine, Hypothesis* hypotheses, DecoderRow* rows, Matrix logits,

@@ -31,7 +31,6 @@ inline constexpr float kShifter = 0x1.8p23F;
 HWY_INLINE Floats all(float value) { return hn::Set(kFloats, value); }
 HWY_INLINE float sum_of(Floats v) { return hn::GetLane(hn::SumOfLanes(kFloats, v)); }
 HWY_INLINE float largest_of(Floats v) { return hn::GetLane(hn::MaxOfLanes(kFloats, v)); }
-HWY_INLINE Floats from_int_bits(Floats v) { return hn::ConvertTo(kFloats, hn::BitCast(kInts, v)); }
 
 // max(x, floor) that keeps a NaN in x.
 HWY_INLINE Floats at_least(Floats x, Floats floor) {

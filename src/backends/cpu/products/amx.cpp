@@ -1,11 +1,11 @@
 // The int8 product for AMX. A tile holds 16 rows of 16 words, so 16 lines of a panel are a tile
 // as they lie. Tiles 0 to 3 hold the sums of 32 rows by two panels, 4 and 5 hold `a`, and 6 and 7
-// hold `b`. Like the files that include tiles.h, this one calls no shared inline function.
+// hold `b`. The rules in finish.h hold here.
 #include <immintrin.h>
 
 #include <cstdint>
 
-#include "backends/cpu/products/product.h"
+#include "backends/cpu/products/finish.h"
 
 namespace harken::cpu::amx {
 namespace {
@@ -45,9 +45,57 @@ struct Prefetcher {
   }
 };
 
+// Sums that have left the tiles. The vector units finish them while the next ones are multiplied.
+class Backlog {
+ public:
+  explicit Backlog(const Product& product) : product_(product) {}
+
+  // Takes the sums of the rows from `upper` and, if kBoth, `lower` on, but for those above `first`.
+  template <bool kBoth>
+  void take(int first, int upper, int lower, int column) {
+    finish(2 * kSide);
+    store_tile<0>(&sums_[0][0], sizeof(Row));
+    store_tile<1>(&sums_[0][1], sizeof(Row));
+    if constexpr (kBoth) {
+      store_tile<2>(&sums_[lower - upper][0], sizeof(Row));
+      store_tile<3>(&sums_[lower - upper][1], sizeof(Row));
+    }
+    top_ = upper;
+    next_ = first;
+    end_ = lower + kSide;
+    column_ = column;
+  }
+
+  void finish(int rows) {
+    constexpr int kTogether = 4;
+    for (; rows > 0 && next_ + kTogether <= end_; rows -= kTogether) finish_next<kTogether>();
+    for (; rows > 0 && next_ < end_; --rows) finish_next<1>();
+  }
+
+ private:
+  using Vector = int32_t __attribute__((vector_size(64)));
+  using Row = Vector[2];
+
+  template <int kRows>
+  [[gnu::flatten]] void finish_next() {
+    Vector sums[kRows][2];
+    for_each_in_tile<kRows, 2>([&](int r, int v) { sums[r][v] = sums_[next_ - top_ + r][v]; });
+    finish_tile(product_, next_, column_, sums);
+    next_ += kRows;
+  }
+
+  Row sums_[2 * kSide];
+  const Product& product_;
+  int top_ = 0;
+  int next_ = 0;
+  int end_ = 0;
+  int column_ = 0;
+};
+
 // Two panels by the 16 rows from `upper` on and, if kBoth, the 16 from `lower` on.
 template <bool kBoth>
-void multiply_tiles(const Product& product, int upper, int lower, int panel, Prefetcher& ahead) {
+void multiply_tiles(const Product& product, int upper, int lower, int panel, Prefetcher& ahead,
+                    Backlog& backlog) {
   const size_t stride = product.a_stride_bytes;
   const std::byte* left = product.b + panel * product.panel_stride_bytes;
   const std::byte* right = left + product.panel_stride_bytes;
@@ -67,14 +115,7 @@ void multiply_tiles(const Product& product, int upper, int lower, int panel, Pre
       _tile_dpbusd(3, 5, 7);
     }
     ahead.step();
-  }
-  float* sums = product.sums + panel * kPanel;
-  const size_t sums_bytes = product.sums_stride * kWordBytes;
-  store_tile<0>(sums + upper * product.sums_stride, sums_bytes);
-  store_tile<1>(sums + upper * product.sums_stride + kPanel, sums_bytes);
-  if constexpr (kBoth) {
-    store_tile<2>(sums + lower * product.sums_stride, sums_bytes);
-    store_tile<3>(sums + lower * product.sums_stride + kPanel, sums_bytes);
+    backlog.finish(4);
   }
 }
 
@@ -93,13 +134,21 @@ void multiply_int8(const Product& product) {
       (2 * kSide + passes - 1) / passes};
   // The last tile of rows overlaps the one before it, so none is ever partial.
   const int last = product.rows - kSide;
+  Backlog backlog(product);
   for (int panel = 0; panel < product.panels; panel += 2) {
+    fetch_columns(product.finish, panel * kPanel, 2);
     int row = 0;
     for (; row < last; row += 2 * kSide) {
-      multiply_tiles<true>(product, row, row + kSide < last ? row + kSide : last, panel, ahead);
+      const int lower = row + kSide < last ? row + kSide : last;
+      multiply_tiles<true>(product, row, lower, panel, ahead, backlog);
+      backlog.take<true>(row, row, lower, panel * kPanel);
     }
-    if (row < product.rows) multiply_tiles<false>(product, last, last, panel, ahead);
+    if (row < product.rows) {
+      multiply_tiles<false>(product, last, last, panel, ahead, backlog);
+      backlog.take<false>(row, last, last, panel * kPanel);
+    }
   }
+  backlog.finish(2 * kSide);
   _tile_release();
 }
 

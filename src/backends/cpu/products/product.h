@@ -4,9 +4,11 @@
 //   sums[r][16 p + c] = Σ_k a[r][k] · b[p][k][c]
 // where · is the dot product of two words. Sums are f32 or int32, and each is added up in the
 // order of k, so its bits do not depend on how the work is split.
+// The magnitudes of an int16 value of `a` and one of `b` must add up to less than 32,768.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace harken::cpu {
 
@@ -14,9 +16,20 @@ inline constexpr int kPanel = 16;  // columns
 inline constexpr int kWordBytes = 4;
 inline constexpr int kLineBytes = kPanel * kWordBytes;  // one k of a panel, and one cache line
 
+// out (+)= relu((sums - column_offsets) * column_scales * row_scales + bias)
+// Any array may be null. Those of the columns are padded to a panel.
+struct Finish {
+  const int32_t* column_offsets = nullptr;  // for int8 alone
+  const float* column_scales = nullptr;
+  const float* row_scales = nullptr;
+  const float* bias = nullptr;
+  bool accumulate = false;
+  bool relu = false;  // never with `accumulate`
+};
+
 struct Product {
-  float* sums;  // [rows][panels * kPanel]; integer sums are stored as their bits
-  size_t sums_stride;
+  float* out;  // [rows][panels * kPanel]
+  size_t out_stride;
   const std::byte* a;  // [rows][depth] words
   size_t a_stride_bytes;
   const std::byte* b;  // [panels][depth][kPanel] words, aligned to kLineBytes
@@ -24,9 +37,8 @@ struct Product {
   int rows;
   int panels;
   int depth;
-  // Where the caller will write what it makes of the sums, or null. It is fetched meanwhile.
-  const float* destination;
-  size_t destination_stride;
+  Finish finish;
+  bool a_is_positive;  // no value of `a` is below zero, which saves some processors a step
 };
 
 using Multiply = void(const Product&);
@@ -51,6 +63,9 @@ Multiply multiply_int16, multiply_int8;
 }
 namespace avx512 {
 Multiply multiply_f32, multiply_int16, multiply_int8;
+}
+namespace zen5 {
+Multiply multiply_int16;
 }
 namespace amx {
 Multiply multiply_int8;

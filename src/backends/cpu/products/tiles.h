@@ -4,24 +4,27 @@
 //   kRows, kVectors    the tile of sums that fits in the registers
 //   add(sum, a, b)     sum + a · b, lane by lane
 //
-// Each file that includes this is compiled for its own instruction set. Such a file must call no
-// inline function that others share, the standard library's included: the linker might keep its
-// copy for processors that cannot run it. So Steps live in unnamed namespaces.
+// A Step that takes two of every three words together also has:
+//
+//   add_pair(sum, a0, a1, b0, b1)    the same for two words
+//   start(row)                       what that row's sums start from
+//
+// The rules in finish.h hold for each file that includes this one.
 #pragma once
 
 #include <cstdint>
 
-#include "backends/cpu/products/product.h"
+#include "backends/cpu/products/finish.h"
 
 namespace harken::cpu {
 
 template <class Step>
 class Tiles {
  public:
-  static void multiply(const Product& product) {
+  static void multiply(const Product& product, const Step& step = {}) {
     const int vectors = product.panels * kPanel / kLanes;
     for (int first = 0; first < vectors; first += Step::kVectors) {
-      multiply_strip<Step::kVectors>(product, first, vectors - first);
+      multiply_strip<Step::kVectors>(product, step, first, vectors - first);
     }
   }
 
@@ -29,12 +32,13 @@ class Tiles {
   using Vector = typename Step::Vector;
   static constexpr int kLanes = sizeof(Vector) / kWordBytes;
   static constexpr int kPerPanel = kPanel / kLanes;
+  static constexpr bool kPairs = requires { &Step::add_pair; };
   static_assert(Step::kVectors % kPerPanel == 0);
 
   // Where a tile starts, and the memory that it fetches for later ones.
   struct Cursor {
-    float* sums;
-    const std::byte* a;
+    int row;
+    int column;
     const std::byte* b;
     uintptr_t ahead;
     size_t ahead_step;
@@ -43,92 +47,78 @@ class Tiles {
   // All rows of a few panels. Weights come from main memory, so the tiles of a strip share the
   // work of prefetching the next one, at an even pace.
   template <int kVectors>
-  static void multiply_strip(const Product& product, int first, int vectors_left) {
+  static void multiply_strip(const Product& product, const Step& step, int first,
+                             int vectors_left) {
     if constexpr (kVectors > kPerPanel) {
       if (vectors_left < kVectors) {
-        return multiply_strip<kVectors - kPerPanel>(product, first, vectors_left);
+        return multiply_strip<kVectors - kPerPanel>(product, step, first, vectors_left);
       }
     }
     constexpr int kPanels = kVectors / kPerPanel;
     const int tiles = (product.rows + Step::kRows - 1) / Step::kRows;
-    Cursor cursor = {product.sums + first * kLanes, product.a,
-                     product.b + first / kPerPanel * product.panel_stride_bytes, 0, 0};
+    Cursor cursor = {0, first * kLanes, product.b + first / kPerPanel * product.panel_stride_bytes,
+                     0, 0};
     // A lone tile that reads several panels already draws all that memory can give.
     const int lead = tiles == 1 && kPanels > 1 ? 0 : kPanels;
     cursor.ahead = reinterpret_cast<uintptr_t>(cursor.b) + lead * product.panel_stride_bytes;
     cursor.ahead_step = tiles > kPanels ? (kPanels * kLineBytes + tiles - 1) / tiles : kLineBytes;
-    for (int tile = 0, rows_left = product.rows; tile < tiles; ++tile) {
-      // Even heights, since a low tile waits on its loads.
-      const int rows = (rows_left + tiles - tile - 1) / (tiles - tile);
-      fetch_destination(product, product.rows - rows_left, rows, first * kLanes, kPanels);
-      multiply_tile<Step::kRows, kVectors>(product, cursor, rows);
-      cursor.sums += rows * product.sums_stride;
-      cursor.a += rows * product.a_stride_bytes;
+    fetch_columns(product.finish, cursor.column, kPanels);
+    // Even heights, since a low tile waits on its loads.
+    const int low = product.rows / tiles;
+    const int higher = product.rows % tiles;
+    for (int tile = 0; tile < tiles; ++tile) {
+      const int rows = tile < higher ? low + 1 : low;
+      fetch_output(product, cursor.row, rows, cursor.column, kPanels);
+      multiply_tile<Step::kRows, kVectors>(product, step, cursor, rows);
+      cursor.row += rows;
       cursor.ahead += product.depth * cursor.ahead_step;
-      rows_left -= rows;
-    }
-  }
-
-  [[gnu::always_inline]] static void fetch_destination(const Product& product, int row, int rows,
-                                                       int column, int panels) {
-    if (product.destination == nullptr) return;
-    for (int r = row; r < row + rows; ++r) {
-      const float* line = product.destination + r * product.destination_stride + column;
-      for (int panel = 0; panel < panels; ++panel) __builtin_prefetch(line + panel * kPanel, 1);
     }
   }
 
   template <int kRows, int kVectors>
-  static void multiply_tile(const Product& product, const Cursor& cursor, int rows) {
+  [[gnu::noinline, gnu::flatten]] static void multiply_tile(const Product& product,
+                                                            const Step& step, const Cursor& cursor,
+                                                            int rows) {
     if constexpr (kRows > 1) {
-      if (rows < kRows) return multiply_tile<kRows - 1, kVectors>(product, cursor, rows);
+      if (rows < kRows) return multiply_tile<kRows - 1, kVectors>(product, step, cursor, rows);
     }
-    Vector sums[kRows][kVectors] = {};
-    const std::byte* a = cursor.a;
+    const auto each = [](auto visit) { for_each_in_tile<kRows, kVectors>(visit); };
+    const std::byte* a = product.a + cursor.row * product.a_stride_bytes;
     const std::byte* b = cursor.b;
-    uintptr_t ahead = cursor.ahead;
     const std::byte* const end = a + product.depth * kWordBytes;
-    do {
-      __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
-      Vector columns[kVectors];
-#pragma GCC unroll 8
-      for (int v = 0; v < kVectors; ++v) {
-        columns[v] = load<Vector>(b + v / kPerPanel * product.panel_stride_bytes +
-                                  v % kPerPanel * sizeof(Vector));
-      }
-#pragma GCC unroll 8
-      for (int r = 0; r < kRows; ++r) {
-        const Vector word = broadcast(a + r * product.a_stride_bytes);
-#pragma GCC unroll 8
-        for (int v = 0; v < kVectors; ++v) sums[r][v] = Step::add(sums[r][v], word, columns[v]);
-      }
-      a += kWordBytes;
-      b += kLineBytes;
-      ahead += cursor.ahead_step;
-    } while (a != end);
+    uintptr_t ahead = cursor.ahead;
 
-    float* const out = cursor.sums;
-    const size_t stride = product.sums_stride;
-#pragma GCC unroll 8
-    for (int r = 0; r < kRows; ++r) {
-#pragma GCC unroll 8
-      for (int v = 0; v < kVectors; ++v) {
-        const Vector sum = sums[r][v];
-        __builtin_memcpy(out + r * stride + v * kLanes, &sum, sizeof(sum));
+    // Subtracting a vector of zeros spreads a scalar, and changes no float.
+    const auto word = [&](int r, int k) {
+      return load<decltype(+Vector{}[0])>(a + r * product.a_stride_bytes + k * kWordBytes) -
+             Vector{};
+    };
+    const auto words = [&](int v, int k) {
+      return load<Vector>(b + v / kPerPanel * product.panel_stride_bytes +
+                          v % kPerPanel * sizeof(Vector) + k * kLineBytes);
+    };
+    const auto advance = [&](int count) {
+      __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
+      a += count * kWordBytes;
+      b += count * kLineBytes;
+      ahead += count * cursor.ahead_step;
+    };
+
+    Vector sums[kRows][kVectors] = {};
+    const auto add = [&](int k) {
+      each([&](int r, int v) { sums[r][v] = Step::add(sums[r][v], word(r, k), words(v, k)); });
+    };
+    if constexpr (kPairs) {
+      each([&](int r, int v) { sums[r][v] = step.start(cursor.row + r); });
+      for (const std::byte* last = end - product.depth % 3 * kWordBytes; a != last; advance(3)) {
+        each([&](int r, int v) {
+          sums[r][v] = Step::add_pair(sums[r][v], word(r, 0), word(r, 1), words(v, 0), words(v, 1));
+        });
+        add(2);
       }
     }
-  }
-
-  template <class T>
-  static T load(const std::byte* from) {
-    T value;
-    __builtin_memcpy(&value, from, sizeof(value));
-    return value;
-  }
-
-  // Subtracting a vector of zeros spreads a scalar, and changes no float.
-  static Vector broadcast(const std::byte* word) {
-    return load<decltype(+Vector{}[0])>(word) - Vector{};
+    for (; a != end; advance(1)) add(0);
+    finish_tile(product, cursor.row, cursor.column, sums);
   }
 };
 
