@@ -18,7 +18,7 @@ constexpr int kMels = 16;
 constexpr int kDftSize = 512;
 constexpr int kSamples = FilterBankSpec::kFrame + (kFrames - 1) * FilterBankSpec::kHop;
 
-// Rounding to 16 and 8 bits gives about 0.005, and a misplaced value far more than this.
+// Rounding to 16 and 8 bits gives about 0.01, and a kernel that is left out ten times that or more.
 constexpr double kMostError = 0.03;
 
 FilterBankSpec plain_filter_bank() {

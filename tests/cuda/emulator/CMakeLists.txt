@@ -1,13 +1,26 @@
-# An emulated card for each of the kernels' three paths that this build has.
-# Any program runs on one when its folder is in LD_LIBRARY_PATH.
-function(harken_add_emulator path capability)
+# A stand-in driver for each of the kernels' paths, in a folder of its own. Beside it lies a kernel
+# set that only names the path, so that no nvcc is needed to run one.
+add_library(cuda_emulator_parts OBJECT card_memory.cpp image.cpp)
+
+function(harken_add_emulator path target)
+  string(REGEX MATCH "[0-9]+" capability ${target})
   set(name cuda_emulator_${path})
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/${path})
-  add_library(${name} MODULE block.cpp driver.cpp kernels.cpp)
-  set_target_properties(${name} PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
-                                           LIBRARY_OUTPUT_DIRECTORY ${folder})
+  set(placeholder ${folder}/placeholder.kernels)
+  file(CONFIGURE OUTPUT ${folder}/${target}.txt CONTENT ".target sm_${capability}\n")
+  add_custom_command(
+    OUTPUT ${placeholder}
+    COMMAND ${CMAKE_COMMAND} "-DSOURCES=${HARKEN_KERNEL_SOURCES}" -DIMAGES=${folder}/${target}.txt
+            -DTOOLKIT=12000 -DOUTPUT=${placeholder} -P ${HARKEN_SET_SCRIPT}
+    DEPENDS ${HARKEN_KERNEL_SOURCES}
+    VERBATIM)
+
+  add_library(${name} MODULE block.cpp driver.cpp kernels.cpp ${placeholder})
+  target_link_libraries(${name} PRIVATE cuda_emulator_parts cuda_machine)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder})
+  harken_name_as_driver(${name})
   # This folder comes first, so that its instructions.cuh is the one found.
-  target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+  target_include_directories(${name} BEFORE PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_definitions(${name} PRIVATE __CUDA_ARCH__=${capability}0
                                              HARKEN_CAPABILITY=${capability})
   if(path STREQUAL "hopper")
@@ -15,9 +28,12 @@ function(harken_add_emulator path capability)
   endif()
   target_compile_options(${name} PRIVATE -O2 -fno-strict-aliasing -ffp-contract=off
                                          -fcf-protection=none -Wno-unknown-pragmas)
+  if(WIN32)
+    return()  # it is loaded only from System32, where tests/driver puts it in a Wine of its own
+  endif()
 
   set(too_slow *EveryBatchSize*)
-  if(path STREQUAL "turing")
+  if(capability LESS 80)
     string(APPEND too_slow :*Growth*:*TheirBatch*)  # its f32 kernels take minutes here
   endif()
   add_test(NAME cuda.emulated.${path}.ops COMMAND ops_test --gtest_brief=1
@@ -26,19 +42,13 @@ function(harken_add_emulator path capability)
                                                    --gtest_filter=-${too_slow})
   set_tests_properties(
     cuda.emulated.${path}.ops cuda.emulated.${path}.card
-    PROPERTIES ENVIRONMENT "LD_LIBRARY_PATH=${folder};HARKEN_TEST_REQUIRE_CUDA=1")
+    PROPERTIES ENVIRONMENT
+               "LD_LIBRARY_PATH=${folder};HARKEN_TEST_KERNELS=${placeholder};HARKEN_TEST_REQUIRE_CUDA=1")
 endfunction()
 
-get_property(targets TARGET harken_cuda PROPERTY HARKEN_CUDA_TARGETS)
-foreach(target IN LISTS targets)
-  string(REGEX MATCH "[0-9]+" capability ${target})
-  set(path ampere)
-  if(capability LESS 80)
-    set(path turing)
-  elseif(target STREQUAL "sm_90")
-    set(path hopper)
-  endif()
-  if(NOT TARGET cuda_emulator_${path})
-    harken_add_emulator(${path} ${capability})
-  endif()
-endforeach()
+harken_add_emulator(blackwell sm_120)
+if(NOT WIN32)
+  harken_add_emulator(hopper sm_90)
+  harken_add_emulator(turing sm_75)
+  harken_add_emulator(pascal sm_61)
+endif()

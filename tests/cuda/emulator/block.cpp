@@ -6,10 +6,16 @@
 #include <utility>
 #include <vector>
 
+#ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(...)
+#define ASAN_UNPOISON_MEMORY_REGION(...)
+#endif
 
 // Saves this stack in *from and resumes `to`. swapcontext() would make a system call each time.
-extern "C" void harken_switch_stack(void** from, void* to);
+// Its calling convention is Linux's on Windows too.
+extern "C" [[gnu::sysv_abi]] void harken_switch_stack(void** from, void* to);
 asm(R"(
 .text
 harken_switch_stack:
@@ -69,7 +75,7 @@ void pause(State state) {
   harken_switch_stack(&current().stack_top, scheduler);
 }
 
-void enter() {
+[[gnu::sysv_abi]] void enter() {
   (*body)();
   pause(State::kDone);
 }

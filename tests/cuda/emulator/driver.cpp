@@ -1,4 +1,5 @@
-// A libcuda.so.1 with one small card, which runs the kernels' source on the CPU.
+// A stand-in for libcuda.so.1 and nvcuda.dll, whose cards run the kernels' source on the CPU. Its
+// version, cards and faults are those of machine.h.
 //
 // It checks the host side and the kernels' logic where there is no GPU. It says nothing of the
 // machine code, of speed, or of the overlap between launches.
@@ -8,16 +9,38 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 #include <functional>
+#include <list>
 #include <vector>
 
 #include "block.h"
+#include "card_memory.h"
+#include "cuda/machine.h"
+#include "image.h"
 #include "kernels.h"
 
 namespace harken::cuda {
 
+struct OpaqueContext {
+  const emulator::FakeCard* card;
+  emulator::Memory memory;
+  int holders = 0;
+  int launches = 0;
+  Result sticky_error = kSuccess;  // as on a card, a failed kernel spoils the context until reset
+};
+struct OpaqueFunction {
+  const emulator::Entry* entry;
+  int toolkit;
+  int static_shared_bytes;
+  int most_dynamic_shared_bytes;
+};
+struct OpaqueModule {
+  emulator::ImageFacts image;
+  std::list<OpaqueFunction> functions;
+};
 struct OpaqueGraph {
-  std::vector<std::function<Result()>> launches;
+  std::vector<std::function<void()>> launches;
 };
 struct OpaqueGraphExec : OpaqueGraph {};
 
@@ -25,16 +48,20 @@ namespace {
 
 constexpr Result kInvalidValue = 1;
 constexpr Result kNoContext = 201;
+constexpr Result kNoBinaryForCard = 209;
 constexpr Result kNotFound = 500;
 constexpr Result kLaunchFailed = 719;
 constexpr Result kNotWhileCapturing = 900;
-constexpr size_t kMemory = size_t{4} << 30;
-constexpr int kSharedPerBlock = (HARKEN_CAPABILITY >= 80 ? 99 : 64) * 1024;
+constexpr int kSharedWithoutAsking = 48 * 1024;
 
-thread_local int contexts = 0;
+const emulator::Machine machine = emulator::read_machine(HARKEN_CAPABILITY);
+std::vector<OpaqueContext> contexts(machine.cards.size());
+std::ofstream trace(machine.trace, std::ios::binary);
+emulator::Memory pinned;
+thread_local Context current = nullptr;
 Graph capture = nullptr;
 
-Result in_context() { return contexts > 0 ? kSuccess : kNoContext; }
+Result in_context() { return current != nullptr ? current->sticky_error : kNoContext; }
 Result outside_capture() { return capture != nullptr ? kNotWhileCapturing : in_context(); }
 
 template <class T, class Value>
@@ -72,90 +99,161 @@ Result run_grid(const emulator::Entry& entry, const LaunchConfig& config, const 
   return kSuccess;
 }
 
+// As on a card, a failure shows only at a later call.
+void execute(const OpaqueFunction& function, const LaunchConfig& config,
+             std::span<const std::byte> arguments) {
+  if (current->sticky_error != kSuccess) return;
+  if (trace.is_open()) {
+    trace << function.entry->name << " grid " << config.grid[0] << ',' << config.grid[1] << ','
+          << config.grid[2] << " threads " << config.block[0] << " shared "
+          << function.static_shared_bytes + config.shared_bytes << " attributes "
+          << config.attribute_count << " arguments" << current->memory.spell(arguments) << '\n'
+          << std::flush;
+  }
+  const emulator::FakeCard& card = *current->card;
+  const bool meets_fault =
+      ++current->launches > card.sound_launches &&
+      (card.faulty_toolkit == 0 || card.faulty_toolkit == function.toolkit / 1000);
+  if (meets_fault && card.fault == "launch") {
+    current->sticky_error = kLaunchFailed;
+    return;
+  }
+  // Everything else is done rightly, so the result is plausible.
+  const bool is_skipped = meets_fault && card.fault == "arithmetic" &&
+                          function.entry->name.find("attention") != std::string_view::npos;
+  if (!is_skipped) current->sticky_error = run_grid(*function.entry, config, arguments.data());
+}
+
+Result judge(const emulator::ImageFacts& image, int capability) {
+  if (image.architecture == 0) return kErrorInvalidImage;
+  if (image.architecture > capability) return kNoBinaryForCard;
+  if (image.is_ptx) return image.toolkit > machine.version ? kErrorUnsupportedPtx : kSuccess;
+  if (image.architecture / 10 != capability / 10) return kNoBinaryForCard;
+  return image.toolkit / 1000 > machine.version / 1000 ? kErrorInvalidImage : kSuccess;
+}
+
 }  // namespace
 
 #pragma GCC visibility push(default)
 extern "C" {
 
-Result cuInit(unsigned) { return kSuccess; }
-Result cuDriverGetVersion(int* version) { return give(version, 13990); }
+Result cuInit(unsigned) { return machine.cards.empty() ? kErrorNoDevice : kSuccess; }
+Result cuDriverGetVersion(int* version) {
+  return machine.tells_version ? give(version, machine.version) : kInvalidValue;
+}
 Result cuGetErrorString(Result, const char** text) { return give(text, "from the emulator"); }
-Result cuDeviceGetCount(int* count) { return give(count, 1); }
+Result cuDeviceGetCount(int* count) { return give(count, static_cast<int>(machine.cards.size())); }
 Result cuDeviceGet(int* device, int ordinal) { return give(device, ordinal); }
+Result cuDeviceTotalMem_v2(size_t* bytes, int device) {
+  return give(bytes, machine.cards.at(device).memory_bytes);
+}
 
-Result cuDeviceGetName(char* name, int size, int) {
-  std::snprintf(name, size, "Emulated sm_%d", HARKEN_CAPABILITY);
+Result cuDeviceGetName(char* name, int size, int device) {
+  std::snprintf(name, size, "%s", machine.cards.at(device).name.c_str());
   return kSuccess;
 }
 
-Result cuDeviceGetAttribute(int* value, int which, int) {
-  switch (which) {
-    case kDeviceMajor:
-      return give(value, HARKEN_CAPABILITY / 10);
-    case kDeviceMinor:
-      return give(value, HARKEN_CAPABILITY % 10);
-    case kDeviceMultiprocessors:
-      return give(value, 4);  // so few that small tests reach the plans for large batches
-    case kDeviceClockKhz:
-      return give(value, 1'500'000);
-    case kDeviceSharedPerBlock:
-    case kDeviceSharedPerMultiprocessor:
-      return give(value, kSharedPerBlock);
-    default:
-      return kInvalidValue;
-  }
+Result cuDeviceGetAttribute(int* value, int which, int device) {
+  const std::optional<int> known = machine.cards.at(device).attribute(which);
+  return known ? give(value, *known) : kInvalidValue;
 }
 
-Result cuDevicePrimaryCtxRetain(Context* context, int) { return give_handle(context); }
-Result cuDevicePrimaryCtxRelease_v2(int) { return kSuccess; }
-Result cuCtxPushCurrent_v2(Context) { return give(&contexts, contexts + 1); }
-Result cuCtxPopCurrent_v2(Context*) { return give(&contexts, contexts - 1); }
+Result cuDevicePrimaryCtxRetain(Context* context, int device) {
+  OpaqueContext& primary = contexts.at(device);
+  primary.card = &machine.cards.at(device);
+  if (primary.card->fault == "busy") return kErrorDeviceUnavailable;
+  ++primary.holders;
+  return give(context, &primary);
+}
 
-Result cuModuleLoadData(Module* module, const void*) { return give_handle(module); }
-Result cuModuleUnload(Module) { return in_context(); }
+Result cuDevicePrimaryCtxRelease_v2(int device) {
+  if (--contexts.at(device).holders == 0) contexts.at(device) = {};
+  return kSuccess;
+}
 
-Result cuModuleGetFunction(const emulator::Entry** function, Module, const char* name) {
+Result cuCtxPushCurrent_v2(Context context) { return give(&current, context); }
+Result cuCtxPopCurrent_v2(Context*) { return give(&current, nullptr); }
+
+Result cuModuleLoadData(Module* module, const void* bytes) {
+  if (in_context() != kSuccess) return in_context();
+  emulator::ImageFacts image = emulator::read_image(bytes);
+  const Result verdict = judge(image, current->card->capability);
+  return verdict != kSuccess ? verdict : give(module, new OpaqueModule{std::move(image)});
+}
+
+Result cuModuleUnload(Module module) {
+  delete module;
+  return in_context();
+}
+
+Result cuModuleGetFunction(Function* function, Module module, const char* name) {
   const auto entries = emulator::entries();
   const auto found = std::ranges::find(entries, std::string_view(name), &emulator::Entry::name);
-  return found == entries.end() ? kNotFound : give(function, &*found);
+  if (found == entries.end()) return kNotFound;
+  const int fixed = module->image.static_shared_bytes[name];
+  module->functions.push_back(
+      {&*found, module->image.toolkit, fixed, kSharedWithoutAsking - fixed});
+  return give(function, &module->functions.back());
 }
 
-Result cuFuncGetAttribute(int* value, int, Function) { return give(value, 0); }
-Result cuFuncSetAttribute(Function, int, int) { return in_context(); }
+Result cuFuncGetAttribute(int* value, int which, Function function) {
+  return which == kFunctionStaticShared ? give(value, function->static_shared_bytes)
+                                        : kInvalidValue;
+}
 
-Result cuLaunchKernelEx(const LaunchConfig* config, const emulator::Entry* entry, void** parameters,
-                        void**) {
-  if (in_context() != kSuccess) return kNoContext;
-  if (config->shared_bytes > kSharedPerBlock || config->block[0] > entry->most_threads ||
+Result cuFuncSetAttribute(Function function, int which, int value) {
+  if (in_context() != kSuccess) return in_context();
+  const bool fits = function->static_shared_bytes + value <= current->card->shared_per_block;
+  if (which != kFunctionMostDynamicShared || !fits) return kInvalidValue;
+  return give(&function->most_dynamic_shared_bytes, value);
+}
+
+Result cuLaunchKernelEx(const LaunchConfig* config, Function function, void** parameters, void**) {
+  if (in_context() != kSuccess) return in_context();
+  if (config->shared_bytes > function->most_dynamic_shared_bytes ||
+      config->block[0] > function->entry->most_threads ||
       std::max(config->grid[1], config->grid[2]) > 65535) {
     return kInvalidValue;
   }
   const auto* bytes = static_cast<const std::byte*>(parameters[0]);
-  const auto launch = [entry, shape = *config,
-                       arguments = std::vector(bytes, bytes + entry->argument_bytes)] {
-    return run_grid(*entry, shape, arguments.data());
+  const auto launch = [function, shape = *config,
+                       arguments = std::vector(bytes, bytes + function->entry->argument_bytes)] {
+    execute(*function, shape, arguments);
   };
-  if (capture == nullptr) return launch();
-  capture->launches.emplace_back(launch);
+  if (capture == nullptr) {
+    launch();
+  } else {
+    capture->launches.emplace_back(launch);
+  }
   return kSuccess;
 }
 
-Result cuMemGetInfo_v2(size_t* free, size_t* total) { return give(free, *total = kMemory); }
+Result cuMemGetInfo_v2(size_t* free, size_t* total) {
+  if (in_context() != kSuccess) return in_context();
+  *total = current->card->memory_bytes;
+  return give(free, *total - current->memory.used_bytes());
+}
 
 Result cuMemAlloc_v2(void** memory, size_t bytes) {
-  if (bytes > kMemory || posix_memalign(memory, 256, bytes) != 0) return kErrorOutOfMemory;
-  std::memset(*memory, 0xFF, bytes);
-  return in_context();
+  if (in_context() != kSuccess) return in_context();
+  *memory = current->memory.allocate(bytes, current->card->memory_bytes);
+  return *memory != nullptr ? kSuccess : kErrorOutOfMemory;
 }
 
 Result cuMemFree_v2(void* memory) {
   if (capture != nullptr) std::abort();  // the host ignores this call's result
-  std::free(memory);
+  current->memory.release(memory);
   return in_context();
 }
 
-Result cuMemAllocHost_v2(void** memory, size_t bytes) { return cuMemAlloc_v2(memory, bytes); }
-Result cuMemFreeHost(void* memory) { return cuMemFree_v2(memory); }
+Result cuMemAllocHost_v2(void** memory, size_t bytes) {
+  return in_context() != kSuccess ? in_context() : give(memory, pinned.allocate(bytes, SIZE_MAX));
+}
+
+Result cuMemFreeHost(void* memory) {
+  pinned.release(memory);
+  return in_context();
+}
 
 Result cuMemsetD8Async(void* to, unsigned char value, size_t bytes, Stream) {
   std::memset(to, value, bytes);
@@ -192,10 +290,9 @@ Result cuGraphInstantiateWithFlags(GraphExec* ready, Graph graph, uint64_t) {
 }
 
 Result cuGraphLaunch(GraphExec graph, Stream) {
-  for (const auto& launch : graph->launches) {
-    if (const Result result = launch(); result != kSuccess) return result;
-  }
-  return outside_capture();
+  if (outside_capture() != kSuccess) return outside_capture();
+  for (const auto& launch : graph->launches) launch();
+  return kSuccess;
 }
 
 Result cuGraphDestroy(Graph graph) {
