@@ -1,5 +1,6 @@
 #include "base/files.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <chrono>
 #include <cstdint>
@@ -9,6 +10,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/file_system.h"
 
 #ifdef _WIN32
 #include <io.h>
@@ -23,33 +25,19 @@ namespace {
 
 constexpr const char* kTemporarySuffix = ".harken-tmp";
 
-[[noreturn]] void fail_with_errno(const char* action, const Path& path) {
-  const int cause = errno;
-  fail(ErrorCode::kFile, "cannot ", action, " ", in_quotes(path), ": ",
-       std::generic_category().message(cause),
-       cause == ENOSPC ? ". Free some space on that disk and try again." : "");
-}
-
-std::FILE* open_raw(const Path& path, const char* mode) {
-#ifdef _WIN32
-  return _wfopen(path.c_str(), Path(mode).c_str());
-#else
-  return std::fopen(path.c_str(), mode);
-#endif
+void fail_with_errno(const char* action, const Path& path) {
+  check_file_error({errno != 0 ? errno : EIO, std::generic_category()}, action, path);
 }
 
 // A killed process leaves its temporary file, which may be as large as a model.
 void remove_abandoned_temporaries(const Path& path) {
-  namespace fs = std::filesystem;
   const std::string prefix = to_utf8(path.filename()) + ".";
-  const auto long_ago = fs::file_time_type::clock::now() - std::chrono::hours(1);
-  std::error_code error;
-  for (fs::directory_iterator entry(path.parent_path(), error), end; entry != end;
-       entry.increment(error)) {
-    const std::string name = to_utf8(entry->path().filename());
+  const auto long_ago = std::chrono::system_clock::now() - std::chrono::hours(1);
+  for (const Path& entry : file_system::entries(path.parent_path())) {
+    const std::string name = to_utf8(entry.filename());
     if (name.starts_with(prefix) && name.ends_with(kTemporarySuffix) &&
-        entry->last_write_time(error) < long_ago) {
-      fs::remove(entry->path(), error);
+        file_status(entry).modified < long_ago) {
+      file_system::remove_all(entry);
     }
   }
 }
@@ -89,12 +77,40 @@ std::optional<std::string> environment_variable(const char* name) {
   return to_utf8(value);
 }
 
+FileStatus file_status(const Path& path) { return file_system::status(path); }
+
+std::vector<Path> folder_entries(const Path& folder) {
+  std::vector<Path> entries = file_system::entries(folder);
+  std::ranges::sort(entries);
+  return entries;
+}
+
+Path absolute_path(const Path& path) { return file_system::absolute(path); }
+
+void make_folders(const Path& folder) {
+  check_file_error(file_system::create_folders(folder), "create the folder", folder);
+}
+
+void move_file(const Path& from, const Path& to) {
+  check_file_error(file_system::rename(from, to), "write", to);
+}
+
+void delete_path(const Path& path) {
+  check_file_error(file_system::remove_all(path), "delete", path);
+}
+
+void check_file_error(const std::error_code& error, const char* action, const Path& path) {
+  if (!error) return;
+  fail(ErrorCode::kFile, "cannot ", action, " ", in_quotes(path), ": ", error.message(),
+       error == std::errc::no_space_on_device ? ". Free some space on that disk and try again."
+                                              : "");
+}
+
 File open_file(const Path& path, const char* mode) {
-  std::error_code ignored;
-  if (std::filesystem::is_directory(path, ignored)) {
+  if (is_folder(path)) {
     fail(ErrorCode::kFile, "cannot open ", in_quotes(path), ": it is a folder, not a file");
   }
-  File file(open_raw(path, mode));
+  File file(file_system::open(path, mode));
   if (!file) fail_with_errno("open", path);
   return file;
 }
@@ -116,9 +132,12 @@ void flush_to_disk(const File& file, const Path& path) {
 
 MappedFile::MappedFile(const Path& path) {
   const File file = open_file(path, "rb");
-  std::error_code error;
-  const size_t size = std::filesystem::file_size(path, error);
-  if (error) fail(ErrorCode::kFile, "cannot read ", in_quotes(path), ": ", error.message());
+  const FileStatus status = file_status(path);
+  if (status.kind != FileKind::kFile) {
+    fail(ErrorCode::kFile, "cannot read ", in_quotes(path),
+         ": it is a pipe or a device, not a file");
+  }
+  const size_t size = status.bytes;
   if (size == 0) return;
   const void* data = map_whole(file.get(), size);
   if (data == nullptr) fail_with_errno("map", path);
@@ -149,14 +168,13 @@ void MappedFile::evict(std::span<const std::byte> part) const {
 AtomicFile::AtomicFile(Path path) : path_(std::move(path)), temporary_(path_) {
   remove_abandoned_temporaries(path_);
   temporary_ += concat(".", std::random_device()(), kTemporarySuffix);
-  file_.reset(open_raw(temporary_, "wb"));
+  file_.reset(file_system::open(temporary_, "wb"));
   if (!file_) fail_with_errno("write", path_);
 }
 
 AtomicFile::~AtomicFile() {
   file_.reset();
-  std::error_code ignored;
-  std::filesystem::remove(temporary_, ignored);
+  file_system::remove_all(temporary_);
 }
 
 void AtomicFile::write(std::span<const std::byte> bytes) { write_bytes(file_, bytes, path_); }
@@ -164,9 +182,7 @@ void AtomicFile::write(std::span<const std::byte> bytes) { write_bytes(file_, by
 void AtomicFile::commit() {
   flush_to_disk(file_, path_);
   file_.reset();
-  std::error_code error;
-  std::filesystem::rename(temporary_, path_, error);
-  if (error) fail(ErrorCode::kFile, "cannot write ", in_quotes(path_), ": ", error.message());
+  move_file(temporary_, path_);
 }
 
 }  // namespace harken

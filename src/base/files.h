@@ -1,7 +1,9 @@
 // Files and paths, the same on every system. Text is UTF-8, and failures name the file.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <cstdio>
 #include <filesystem>
 #include <memory>
@@ -9,6 +11,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace harken {
 
@@ -21,6 +24,30 @@ std::string in_quotes(const Path& path);
 
 // Nothing if the variable is unset or empty.
 std::optional<std::string> environment_variable(const char* name);
+
+// Use these rather than std::filesystem's, which cannot reach long or network paths on Windows.
+// They follow links, and take what cannot be reached for missing.
+enum class FileKind { kMissing, kFile, kFolder, kOther };
+struct FileStatus {
+  FileKind kind = FileKind::kMissing;
+  uint64_t bytes = 0;  // of a file
+  std::chrono::system_clock::time_point modified;
+};
+FileStatus file_status(const Path& path);
+inline bool path_exists(const Path& path) { return file_status(path).kind != FileKind::kMissing; }
+inline bool is_file(const Path& path) { return file_status(path).kind == FileKind::kFile; }
+inline bool is_folder(const Path& path) { return file_status(path).kind == FileKind::kFolder; }
+inline uint64_t file_bytes(const Path& path) { return file_status(path).bytes; }
+std::vector<Path> folder_entries(const Path& folder);  // sorted
+Path absolute_path(const Path& path);
+
+// These three throw kFile.
+void make_folders(const Path& folder);
+void move_file(const Path& from, const Path& to);
+// Deletes a file or a folder, following no link.
+void delete_path(const Path& path);
+// Throws kFile, saying "cannot ACTION PATH" and why, if there is an error.
+void check_file_error(const std::error_code& error, const char* action, const Path& path);
 
 struct CloseFile {
   void operator()(std::FILE* file) const { std::fclose(file); }

@@ -3,6 +3,7 @@ find_package(CURL 7.68 REQUIRED)
 add_library(
   harken_hub STATIC
   catalogue.cpp
+  certificates.cpp
   disk.cpp
   failure_memory.cpp
   http.cpp

@@ -1,10 +1,7 @@
 #include "hub/disk.h"
 
-#include <algorithm>
 #include <cerrno>
 #include <system_error>
-
-#include "base/error.h"
 
 #ifdef _WIN32
 #include <io.h>
@@ -17,13 +14,6 @@
 namespace harken {
 namespace {
 
-namespace fs = std::filesystem;
-
-void check(const std::error_code& error, const char* action, const Path& path) {
-  if (!error) return;
-  fail(ErrorCode::kFile, "cannot ", action, " ", in_quotes(path), ": ", error.message());
-}
-
 #ifdef _WIN32
 HANDLE handle_of(const File& file) {
   return reinterpret_cast<HANDLE>(_get_osfhandle(_fileno(file.get())));
@@ -31,46 +21,6 @@ HANDLE handle_of(const File& file) {
 #endif
 
 }  // namespace
-
-bool is_file(const Path& path) {
-  std::error_code ignored;
-  return fs::is_regular_file(path, ignored);
-}
-
-uint64_t file_bytes(const Path& path) {
-  std::error_code error;
-  const uint64_t bytes = fs::file_size(path, error);
-  return error ? 0 : bytes;
-}
-
-std::vector<Path> folder_entries(const Path& folder) {
-  std::vector<Path> entries;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    entries.push_back(entry->path());
-  }
-  std::sort(entries.begin(), entries.end());
-  return entries;
-}
-
-void make_folders(const Path& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  check(error, "create the folder", folder);
-}
-
-void move_file(const Path& from, const Path& to) {
-  std::error_code error;
-  fs::rename(from, to, error);
-  check(error, "write", to);
-}
-
-void delete_path(const Path& path) {
-  std::error_code error;
-  fs::remove_all(path, error);
-  check(error, "delete", path);
-}
 
 GrowingFile::GrowingFile(Path path, const char* mode)
     : path_(std::move(path)), file_(open_file(path_, mode)) {}
@@ -100,10 +50,10 @@ bool FileLock::try_lock() {
 #ifdef _WIN32
   if (LockFile(handle_of(file_), 0, 0, 1, 0)) return true;
   const std::error_code error(static_cast<int>(GetLastError()), std::system_category());
-  if (error.value() != ERROR_LOCK_VIOLATION) check(error, "lock", path_);
+  if (error.value() != ERROR_LOCK_VIOLATION) check_file_error(error, "lock", path_);
 #else
   if (flock(fileno(file_.get()), LOCK_EX | LOCK_NB) == 0) return true;
-  if (errno != EWOULDBLOCK) check({errno, std::generic_category()}, "lock", path_);
+  if (errno != EWOULDBLOCK) check_file_error({errno, std::generic_category()}, "lock", path_);
 #endif
   return false;
 }

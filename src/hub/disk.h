@@ -1,23 +1,11 @@
-// What the store does on disk. Failures are kFile errors that name the file and the cause.
+// The store's growing files and locks. Failures are kFile errors that name the file and the cause.
 #pragma once
 
-#include <cstdint>
 #include <string_view>
-#include <vector>
 
 #include "base/files.h"
 
 namespace harken {
-
-// These three answer for what is missing or unreadable with false, 0 and nothing.
-bool is_file(const Path& path);
-uint64_t file_bytes(const Path& path);
-std::vector<Path> folder_entries(const Path& folder);  // sorted
-
-void make_folders(const Path& folder);
-void move_file(const Path& from, const Path& to);
-// Deletes a file or a folder, following no link.
-void delete_path(const Path& path);
 
 // Unlike an AtomicFile, it keeps what was written, for a later run to continue.
 class GrowingFile {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/checksum.h"
-#include "hub/disk.h"
+#include "base/file_system.h"
 
 namespace harken {
 namespace {
@@ -26,10 +26,9 @@ FailureMemory::FailureMemory(const Path& folder, std::string_view endpoint)
     : note_(folder / fingerprint(endpoint)) {}
 
 std::optional<Error> FailureMemory::recall() const {
-  std::error_code missing;
-  const auto written = std::filesystem::last_write_time(note_, missing);
+  const auto age = std::chrono::system_clock::now() - file_status(note_).modified;
   // In either direction, since the clock may have been set back.
-  if (missing || std::chrono::abs(decltype(written)::clock::now() - written) >= kLifetime) {
+  if (std::chrono::abs(age) >= kLifetime) {
     return std::nullopt;
   }
   try {
@@ -57,9 +56,6 @@ void FailureMemory::remember(const Error& error) const {
   }
 }
 
-void forget_failures(const Path& folder) {
-  std::error_code ignored;
-  std::filesystem::remove_all(folder, ignored);
-}
+void forget_failures(const Path& folder) { file_system::remove_all(folder); }
 
 }  // namespace harken

@@ -3,10 +3,10 @@
 #include <curl/curl.h>
 
 #include <array>
-#include <cctype>
 #include <exception>
 #include <new>
 
+#include "base/ascii.h"
 #include "base/error.h"
 
 namespace harken {
@@ -45,7 +45,7 @@ class Exchange {
       if (code != CURLM_OK) return failed(curl_multi_strerror(code));
       if (const CURLMsg* done = curl_multi_info_read(multi_, &count)) {
         if (done->data.result == CURLE_OK || ended_by_caller_) return response_;
-        return failed(detail_[0] != 0 ? detail_.data() : curl_easy_strerror(done->data.result));
+        return failed(explain(done->data.result));
       }
       if (Clock::now() - last_heard_ > settings_.patience) {
         response_.stalled = true;
@@ -83,6 +83,15 @@ class Exchange {
           curl_slist_append(nullptr, ("Authorization: Bearer " + settings_.token).c_str()));
       set(CURLOPT_HTTPHEADER, headers_.get());
     }
+    configure_trust();
+    set(CURLOPT_ERRORBUFFER, detail_.data());
+    set(CURLOPT_HEADERFUNCTION, &receive<&Exchange::take_header>);
+    set(CURLOPT_HEADERDATA, this);
+    set(CURLOPT_WRITEFUNCTION, &receive<&Exchange::take_body>);
+    set(CURLOPT_WRITEDATA, this);
+  }
+
+  void configure_trust() {
     if (!settings_.certificate_file.empty()) {
       set(CURLOPT_CAINFO, settings_.certificate_file.c_str());
       set(CURLOPT_PROXY_CAINFO, settings_.certificate_file.c_str());
@@ -91,11 +100,11 @@ class Exchange {
       set(CURLOPT_CAPATH, settings_.certificate_folder.c_str());
       set(CURLOPT_PROXY_CAPATH, settings_.certificate_folder.c_str());
     }
-    set(CURLOPT_ERRORBUFFER, detail_.data());
-    set(CURLOPT_HEADERFUNCTION, &receive<&Exchange::take_header>);
-    set(CURLOPT_HEADERDATA, this);
-    set(CURLOPT_WRITEFUNCTION, &receive<&Exchange::take_body>);
-    set(CURLOPT_WRITEDATA, this);
+#ifdef _WIN32
+    // As browsers do. A company's own authority often has no list of revoked certificates.
+    set(CURLOPT_SSL_OPTIONS, long{CURLSSLOPT_REVOKE_BEST_EFFORT});
+    set(CURLOPT_PROXY_SSL_OPTIONS, long{CURLSSLOPT_REVOKE_BEST_EFFORT});
+#endif
   }
 
   // Exceptions must not pass through libcurl's frames.
@@ -118,9 +127,7 @@ class Exchange {
     if (line.starts_with("HTTP/")) {
       response_ = {};
     } else if (const size_t colon = line.find(':'); colon != std::string_view::npos) {
-      std::string name(line.substr(0, colon));
-      for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-      response_.headers[name] = trimmed(line.substr(colon + 1));
+      response_.headers[ascii_lowercase(line.substr(0, colon))] = trimmed(line.substr(colon + 1));
     } else if (trimmed(line).empty()) {
       long status = 0;
       curl_easy_getinfo(easy_.get(), CURLINFO_RESPONSE_CODE, &status);
@@ -131,6 +138,15 @@ class Exchange {
   }
 
   bool take_body(std::string_view bytes) { return request_.on_body && request_.on_body(bytes); }
+
+  std::string explain(CURLcode code) const {
+    const bool is_distrust =
+        code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
+    return concat(trimmed(detail_[0] != 0 ? detail_.data() : curl_easy_strerror(code)),
+                  is_distrust ? " (to trust an authority of your own, set SSL_CERT_FILE to a PEM "
+                                "file of its certificates)"
+                              : "");
+  }
 
   HttpResponse failed(std::string_view reason) {
     response_.failure = trimmed(reason);

@@ -36,12 +36,6 @@ Path default_folder() {
 #endif
 }
 
-Path absolute_path(const Path& path) {
-  std::error_code error;
-  const Path absolute = fs::absolute(path, error);
-  return error ? path : absolute;
-}
-
 ModelSource named_source(std::string_view name) {
   std::optional<ModelSource> source = model_source(name);
   if (!source) {

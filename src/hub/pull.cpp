@@ -3,6 +3,7 @@
 #include <iomanip>
 #include <vector>
 
+#include "base/file_system.h"
 #include "hub/disk.h"
 #include "hub/repository.h"
 #include "hub/whisper_files.h"
@@ -97,8 +98,8 @@ class Pull {
 // Leaves no trace of a repository that is of no use, but keeps whatever the user put there.
 void discard_download(const Path& folder) {
   delete_path(partial_folder(folder));
-  std::error_code not_empty;
-  if (std::filesystem::is_empty(folder, not_empty)) std::filesystem::remove(folder, not_empty);
+  // A folder that cannot be listed is not deleted either.
+  if (is_folder(folder) && folder_entries(folder).empty()) file_system::remove_all(folder);
 }
 
 }  // namespace

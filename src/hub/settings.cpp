@@ -1,8 +1,8 @@
 #include "hub/settings.h"
 
-#include <cctype>
-
+#include "base/ascii.h"
 #include "base/files.h"
+#include "hub/certificates.h"
 
 namespace harken {
 namespace {
@@ -14,8 +14,8 @@ std::string variable(const char* name) {
   return value;
 }
 
-bool is_true(std::string value) {
-  for (char& c : value) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+bool is_true(std::string_view text) {
+  const std::string value = ascii_lowercase(text);
   return value == "1" || value == "on" || value == "yes" || value == "true";
 }
 
@@ -32,6 +32,9 @@ HubSettings HubSettings::from_environment() {
   for (const char* name : {"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"}) {
     if (settings.certificate_file.empty()) settings.certificate_file = variable(name);
   }
+#ifndef _WIN32
+  if (settings.certificate_file.empty()) settings.certificate_file = system_certificate_file();
+#endif
   return settings;
 }
 

@@ -5,19 +5,6 @@
 #include "models/loading.h"
 
 namespace harken {
-namespace {
-
-bool exists(const Path& path) {
-  std::error_code ignored;
-  return std::filesystem::exists(path, ignored);
-}
-
-bool is_folder(const Path& path) {
-  std::error_code ignored;
-  return std::filesystem::is_directory(path, ignored);
-}
-
-}  // namespace
 
 Engine::Engine(EngineOptions options, const Observer& observer)
     : options_(std::move(options)), store_(options_.store), devices_(options_.device) {
@@ -45,7 +32,7 @@ void Engine::load_vad_from(const Path& path) {
 
 Path Engine::locate_named(const Observer& observer) {
   Path path = path_from_utf8(options_.model);
-  if (harken::exists(path)) return path;
+  if (path_exists(path)) return path;
   if (!is_model_name(options_.model)) {
     fail(ErrorCode::kFile, "cannot load ", in_quotes(path), ": there is no such file or folder, ",
          "and no model has that name. `harken models` lists the names.");
@@ -66,8 +53,8 @@ std::optional<Path> Engine::locate_vad(const Path& model, const Observer& observ
   if (!model.empty()) {
     const Path beside = model.parent_path() / "fsmn-vad.gguf";
     const Path within = model / "fsmn-vad.gguf";
-    if (is_folder(model) && harken::exists(within)) return within;
-    if (harken::exists(beside)) return beside;
+    if (is_folder(model) && path_exists(within)) return within;
+    if (path_exists(beside)) return beside;
   }
   try {
     return fetch("fsmn-vad", Need::kOptional, observer);

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/ascii.h"
 #include "models/sensevoice.h"
 #include "models/whisper/config.h"
-#include "text/unicode.h"
 
 namespace harken {
 namespace {

@@ -1,5 +1,6 @@
 #include "text/ctc.h"
 
+#include "base/ascii.h"
 #include "text/unicode.h"
 
 namespace harken {

@@ -66,12 +66,6 @@ void append_sentence(std::string& text, std::string_view sentence) {
   text += sentence;
 }
 
-std::string ascii_lowercase(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return lower;
-}
-
 std::string_view tag_name(std::string_view token) {
   const bool is_tag = token.size() > 4 && token.starts_with("<|") && token.ends_with("|>");
   return is_tag ? token.substr(2, token.size() - 4) : std::string_view();

@@ -22,8 +22,6 @@ bool has_words(std::string_view text);
 // Puts a space between the two, unless they meet in a script that is written without spaces.
 void append_sentence(std::string& text, std::string_view sentence);
 
-std::string ascii_lowercase(std::string_view text);
-
 // "en" for "<|en|>", and empty for what is no tag.
 std::string_view tag_name(std::string_view token);
 
