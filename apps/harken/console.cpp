@@ -1,7 +1,5 @@
 #include "harken/console.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -9,15 +7,17 @@
 #include <stdexcept>
 #include <system_error>
 
+#include "harken/system.h"
+
 namespace harken::app {
 namespace {
 
-void write_error(const std::string& text) { std::fputs(text.c_str(), stderr); }
+void write_error(const std::string& text) { write_text(stderr, text); }
 
 }  // namespace
 
 void print(std::string_view text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+  if (!write_text(stdout, text)) {
     const int cause = errno;
     throw std::runtime_error(
         "cannot write the result to standard output: " + std::generic_category().message(cause) +
@@ -35,7 +35,7 @@ std::string describe_bytes(double bytes) {
   return text.data();
 }
 
-Console::Console(bool quiet) : quiet_(quiet), on_terminal_(isatty(STDERR_FILENO) != 0) {}
+Console::Console(bool quiet) : quiet_(quiet), on_terminal_(is_terminal(stderr)) {}
 
 void Console::inform(std::string_view message) {
   if (quiet_) return;

@@ -1,16 +1,11 @@
 // The command line: which words mean what.
 #include <algorithm>
-#include <cstdio>
-#include <filesystem>
+#include <sstream>
 
 #include <CLI/CLI.hpp>
 
 #include "harken/commands.h"
-
-#ifdef _WIN32
-#include <fcntl.h>
-#include <io.h>
-#endif
+#include "harken/system.h"
 
 namespace harken::app {
 namespace {
@@ -66,6 +61,8 @@ void add_model_options(CLI::App& command, ModelArguments& arguments, bool& quiet
                    "For a Whisper that was fine-tuned without timestamps");
   command.add_flag("-q,--quiet", quiet, "Show only results, warnings and errors");
 }
+
+}  // namespace
 
 int run(std::vector<std::string> words) {
   ModelArguments model;
@@ -140,7 +137,7 @@ int run(std::vector<std::string> words) {
   const std::vector<std::string> first_words = {"transcribe", "bench",  "doctor",   "models",
                                                 "-h",         "--help", "--version"};
   if (words.empty()) {
-    std::fputs(app.help().c_str(), stderr);
+    write_text(stderr, app.help());
     return kUsageError;
   }
   if (std::ranges::count(first_words, words[0]) == 0) words.insert(words.begin(), "transcribe");
@@ -148,8 +145,13 @@ int run(std::vector<std::string> words) {
     std::ranges::reverse(words);  // as CLI11 wants them
     app.parse(words);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : kUsageError;
+    std::ostringstream text;
+    const bool is_mistake = app.exit(error, text, text) != 0;
+    write_text(is_mistake ? stderr : stdout, text.str());
+    return is_mistake ? kUsageError : 0;
   }
+  transcribe_arguments.inputs = expand_wildcards(transcribe_arguments.inputs);
+  bench_arguments.recordings = expand_wildcards(bench_arguments.recordings);
 
   Console console(quiet);
   try {
@@ -165,21 +167,4 @@ int run(std::vector<std::string> words) {
   }
 }
 
-}  // namespace
 }  // namespace harken::app
-
-#ifdef _WIN32
-int wmain(int count, wchar_t** arguments) {
-  _setmode(_fileno(stdin), _O_BINARY);
-  std::vector<std::string> words;
-  for (int i = 1; i < count; ++i) {
-    const std::u8string word = std::filesystem::path(arguments[i]).u8string();
-    words.emplace_back(word.begin(), word.end());
-  }
-  return harken::app::run(words);
-}
-#else
-int main(int count, char** arguments) {
-  return harken::app::run({arguments + std::min(count, 1), arguments + count});
-}
-#endif

@@ -4,26 +4,21 @@ target_link_libraries(harken_api PRIVATE harken_pipeline)
 set_source_files_properties(boundary.cpp PROPERTIES COMPILE_DEFINITIONS
                                                     HARKEN_VERSION="${PROJECT_VERSION}")
 
-# The programs link this one, so that each is a single file.
 add_library(harken_static STATIC $<TARGET_OBJECTS:harken_api>)
 add_library(harken SHARED $<TARGET_OBJECTS:harken_api>)
 add_library(harken::harken ALIAS harken)
 foreach(library harken harken_static)
-  target_include_directories(${library} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${library} PRIVATE harken_pipeline)
 endforeach()
 set_target_properties(harken PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
 # Only the header's functions are exported, whatever the static dependencies would add.
-set(header ${PROJECT_SOURCE_DIR}/include/harken.h)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
 if(WIN32)
-  file(STRINGS ${header} declarations REGEX "^HARKEN_API")
-  string(REGEX MATCHALL "harken_[a-z_]+\\(" functions "${declarations}")
-  string(REGEX REPLACE "\\(;?" "\n" functions "${functions}")
-  file(CONFIGURE OUTPUT exports.def CONTENT "EXPORTS\n${functions}")
+  harken_list_functions(exports.def "LIBRARY libharken.dll\nEXPORTS\n" "\\1")
   target_sources(harken PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/exports.def)
 else()
   file(CONFIGURE OUTPUT exports.map CONTENT "{ global: harken_*; local: *; };\n")
-  target_link_options(harken PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map)
+  target_link_options(harken PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map
+                      $<$<BOOL:${HARKEN_ARCHIVE}>:LINKER:--no-undefined,--gc-sections>)
 endif()

@@ -1,0 +1,23 @@
+// What Windows leaves to a program, and other systems' shells and terminals do for it.
+#pragma once
+
+#include <cstdio>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace harken::app {
+
+// The program proper, which main calls once the standard streams carry plain bytes. The words are
+// the arguments in UTF-8.
+int run(std::vector<std::string> words);
+
+// Replaces each name with * or ? by its matches, in order. One that matches nothing stays.
+std::vector<std::string> expand_wildcards(const std::vector<std::string>& names);
+
+bool is_terminal(std::FILE* stream);
+
+// Writes and flushes UTF-8, whatever a console's code page. False, with errno set, on failure.
+bool write_text(std::FILE* stream, std::string_view text);
+
+}  // namespace harken::app
