@@ -14,7 +14,10 @@ namespace {
 constexpr int kKb = 1024;
 
 std::vector<Card> cards() {
-  return {{"RTX 2060", 75, 30, 0, 64 * kKb, 64 * kKb},
+  return {{"P100", 60, 56, 0, 48 * kKb, 64 * kKb},
+          {"GTX 1060", 61, 10, 0, 48 * kKb, 96 * kKb},
+          {"V100", 70, 80, 0, 96 * kKb, 96 * kKb},
+          {"RTX 2060", 75, 30, 0, 64 * kKb, 64 * kKb},
           {"RTX 3050", 86, 20, 0, 99 * kKb, 100 * kKb},
           {"RTX 4090", 89, 128, 0, 99 * kKb, 100 * kKb},
           {"H100", 90, 132, 0, 99 * kKb, 228 * kKb},
@@ -37,6 +40,7 @@ std::vector<ProductShape> shapes() {
 void expect_sound(const Card& card, const ProductShape& shape, const ResidentPlan& plan) {
   SCOPED_TRACE(concat(card.name, ": ", shape.rows, " rows, ", shape.inputs, " to ", shape.outputs));
   EXPECT_LE(plan.launch.shared_bytes, card.shared_per_block);
+  EXPECT_TRUE(card.has(plan.tile.kernel));
   EXPECT_LE(plan.launch.threads, kBlock);
   EXPECT_GE(plan.launch.y * plan.tile.rows, shape.rows);
   EXPECT_GE(plan.launch.x * plan.groups * plan.tile.columns, shape.outputs);
@@ -60,6 +64,16 @@ TEST(Plans, ResidentProductsFitTheCardAndCoverTheOutput) {
   EXPECT_GT(planned, 1000);
 }
 
+TEST(Plans, TiledProductsFitTheCardWithKernelsThatItHas) {
+  for (const Card& card : cards()) {
+    for (const ProductShape& shape : shapes()) {
+      const TiledPlan plan = plan_tiled(card, shape, TiledInput::kInt8);
+      EXPECT_TRUE(card.has(plan.kernel)) << card.name;
+      EXPECT_LE(plan.launch.shared_bytes, card.shared_per_block) << card.name;
+    }
+  }
+}
+
 TEST(Plans, AHeadsArithmeticDoesNotDependOnItsBatch) {
   for (const Card& card : cards()) {
     for (const ProductShape& shape : shapes()) {
@@ -79,7 +93,7 @@ TEST(Plans, AttentionFitsTheCardWithKernelsThatItHas) {
           const AttentionPlan plan =
               plan_attention(card, {nullptr, count, 504}, 4, head_width, type, false);
           EXPECT_LE(plan.launch.shared_bytes, card.shared_per_block) << card.name;
-          ASSERT_LT(plan.kernel.index, kernel_names(card.architecture).size()) << card.name;
+          ASSERT_TRUE(card.has(plan.kernel)) << card.name;
           EXPECT_TRUE(
               std::string_view(kKernelNames[plan.kernel.index]).ends_with(concat(head_width)));
         }

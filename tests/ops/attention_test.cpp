@@ -20,15 +20,15 @@ struct AttentionCase {
                   ", deviations ", key_deviation, " and ", value_deviation);
   }
 
-  Table qkv(Rig& rig, const Packing& packing) const {
-    Table table = rig.random(packing.rows, 3 * width());
+  Table qkv(Rig& rig, const Sequences& sequences) const {
+    Table table = rig.random(sequences.rows, 3 * width());
     for (int row = 0; row < table.rows; ++row) {
       for (int i = 0; i < width(); ++i) {
         table.at(row, width() + i) *= key_deviation;
         table.at(row, 2 * width() + i) *= value_deviation;
       }
     }
-    return packing.with_nan_gaps(table);
+    return sequences.with_nan_gaps(table);
   }
 };
 
@@ -45,10 +45,10 @@ TEST_P(OpsTest, Attention) {
                                  {2, 64, std::vector<int>(70, 37)}};
   for (const AttentionCase& test : cases) {
     compare(test.name(), [&](Rig& rig) {
-      const Packing packing(test.lengths);
-      const auto [q, k, v] = split_columns<3>(rig.operands(test.qkv(rig, packing)));
-      const Matrix out = rig.output(packing.rows, test.width(), rig.operand);
-      Batch batch = rig.batch(packing);
+      const Sequences sequences(test.lengths);
+      const auto [q, k, v] = split_columns<3>(rig.operands(test.qkv(rig, sequences)));
+      const Matrix out = rig.output(sequences.rows, test.width(), rig.operand);
+      Batch batch = rig.batch(sequences);
       if (batch.count > 2) batch.longest += 40;  // only a bound
       rig.ops.attention(out, q, k, v, test.heads, batch);
       rig.record("out", out, kHalf);
@@ -58,12 +58,12 @@ TEST_P(OpsTest, Attention) {
 
 TEST_P(OpsTest, AttentionTakesScoresThatWouldOverflowExp) {
   compare("", [](Rig& rig) {
-    const Packing packing({150});
+    const Sequences sequences({150});
     // Each query scores about 500 on its own key, and far less on the others.
-    const Matrix q = rig.operands(packing.with_nan_gaps(rig.random(packing.rows, 128, 8)));
-    const Matrix v = rig.operands(packing.with_nan_gaps(rig.random(packing.rows, 128)));
-    const Matrix out = rig.output(packing.rows, 128, rig.operand);
-    rig.ops.attention(out, q, q, v, 2, rig.batch(packing));
+    const Matrix q = rig.operands(sequences.with_nan_gaps(rig.random(sequences.rows, 128, 8)));
+    const Matrix v = rig.operands(sequences.with_nan_gaps(rig.random(sequences.rows, 128)));
+    const Matrix out = rig.output(sequences.rows, 128, rig.operand);
+    rig.ops.attention(out, q, q, v, 2, rig.batch(sequences));
     rig.record("out", out, kHalf);
   });
 }
@@ -71,14 +71,14 @@ TEST_P(OpsTest, AttentionTakesScoresThatWouldOverflowExp) {
 TEST_P(OpsTest, AttentionKeepsNanWithinItsSequence) {
   compare("", [](Rig& rig) {
     const AttentionCase test = {2, 64, {20, 70, 30, 10}};
-    const Packing packing(test.lengths);
-    Table qkv = test.qkv(rig, packing);
-    qkv.at(packing.spans[0].start + 3, 5) = kNan;                       // a query
-    qkv.at(packing.spans[1].start + 69, test.width() + 5) = kNan;       // a key
-    std::ranges::fill(qkv.row(packing.spans[2].start).last(64), kNan);  // a head's value
+    const Sequences sequences(test.lengths);
+    Table qkv = test.qkv(rig, sequences);
+    qkv.at(sequences.spans[0].start + 3, 5) = kNan;                       // a query
+    qkv.at(sequences.spans[1].start + 69, test.width() + 5) = kNan;       // a key
+    std::ranges::fill(qkv.row(sequences.spans[2].start).last(64), kNan);  // a head's value
     const auto [q, k, v] = split_columns<3>(rig.operands(qkv));
-    const Matrix out = rig.output(packing.rows, test.width(), rig.operand);
-    rig.ops.attention(out, q, k, v, test.heads, rig.batch(packing));
+    const Matrix out = rig.output(sequences.rows, test.width(), rig.operand);
+    rig.ops.attention(out, q, k, v, test.heads, rig.batch(sequences));
     rig.record("out", out, kHalf);
   });
 }
@@ -89,15 +89,15 @@ TEST_P(OpsTest, Fsmn) {
   };
   for (const Case test : {Case{11, 5, 512}, {20, 19, 128}, {32, 0, 128}, {1, 0, 256}}) {
     compare(concat(test.width, " taps"), [&](Rig& rig) {
-      const Packing packing({1, 4, 0, 33, 300, 11});
-      const Batch batch = rig.batch(packing);
+      const Sequences sequences({1, 4, 0, 33, 300, 11});
+      const Batch batch = rig.batch(sequences);
       const Memory memory = rig.memory(test.width, test.left, test.channels);
-      const Table v = packing.with_nan_gaps(rig.random(packing.rows, test.channels, 1e5F));
+      const Table v = sequences.with_nan_gaps(rig.random(sequences.rows, test.channels, 1e5F));
       for (const Matrix in : {rig.matrix(v), rig.operands(v)}) {
-        const Matrix out = rig.output(packing.rows, test.channels);
+        const Matrix out = rig.output(sequences.rows, test.channels);
         rig.ops.fsmn(out, in, memory, batch, false);
         rig.record("stored", out, kSingle);
-        const Matrix sum = rig.matrix(rig.random(packing.rows, test.channels, 1e5F));
+        const Matrix sum = rig.matrix(rig.random(sequences.rows, test.channels, 1e5F));
         rig.ops.fsmn(sum, in, memory, batch, true);
         rig.record("added", sum, kSingle);
       }
@@ -109,14 +109,14 @@ TEST_P(OpsTest, AttentionAndFsmn) {
   const AttentionCase cases[] = {{4, 128, {171}, 1, 1e5F}, {4, 128, {5, 0, 66, 1, 130}}};
   for (const AttentionCase& test : cases) {
     compare(test.name(), [&](Rig& rig) {
-      const Packing packing(test.lengths);
-      const auto [q, k, v] = split_columns<3>(rig.operands(test.qkv(rig, packing)));
+      const Sequences sequences(test.lengths);
+      const auto [q, k, v] = split_columns<3>(rig.operands(test.qkv(rig, sequences)));
       const Memory memory = rig.memory(11, 5, test.width());
       for (const bool accumulate : {false, true}) {
-        const Matrix context = rig.output(packing.rows, test.width(), rig.operand);
-        const Matrix x = accumulate ? rig.matrix(rig.random(packing.rows, test.width()))
-                                    : rig.output(packing.rows, test.width());
-        rig.ops.attention_and_fsmn(context, x, q, k, v, test.heads, memory, rig.batch(packing),
+        const Matrix context = rig.output(sequences.rows, test.width(), rig.operand);
+        const Matrix x = accumulate ? rig.matrix(rig.random(sequences.rows, test.width()))
+                                    : rig.output(sequences.rows, test.width());
+        rig.ops.attention_and_fsmn(context, x, q, k, v, test.heads, memory, rig.batch(sequences),
                                    accumulate);
         rig.record("context", context, kHalf);
         rig.record(accumulate ? "x added" : "x stored", x, kSingle);

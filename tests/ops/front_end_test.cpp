@@ -40,8 +40,8 @@ TEST_P(OpsTest, LogMel) {
     const FilterBankSpec spec = filter_bank(dft_size, mels);
     compare(concat(mels, " mels of ", dft_size), [&](Rig& rig) {
       // The last two clips end before their frames do.
-      const Packing frames({1, 17, 0, 298, 40, 3});
-      const Packing clips({400, 400 + 16 * 160 + 7, 55, 48000, 1234, 0});
+      const Sequences frames({1, 17, 0, 298, 40, 3});
+      const Sequences clips({400, 400 + 16 * 160 + 7, 55, 48000, 1234, 0});
       Table samples = rig.random(clips.rows, 1, spec.remove_mean ? 3000 : 0.01F);
       for (float& value : samples.values) value += spec.remove_mean ? 500 : 0;
       const auto bank = rig.ops.load_filter_bank(spec);
@@ -56,13 +56,13 @@ TEST_P(OpsTest, LogMel) {
 TEST_P(OpsTest, LimitRange) {
   for (const int columns : {80, 128}) {
     compare(concat(columns, " columns"), [&](Rig& rig) {
-      const Packing packing({3000, 1, 0, 77});
-      Table table = rig.random(packing.rows, columns, 5);
+      const Sequences sequences({3000, 1, 0, 77});
+      Table table = rig.random(sequences.rows, columns, 5);
       for (float& value : table.values) value -= 30;
-      table.at(packing.spans[0].start + 2999, columns - 1) = -11;
+      table.at(sequences.spans[0].start + 2999, columns - 1) = -11;
       table.at(0, 0) = 100;  // in no sequence
       const Matrix x = rig.matrix(table);
-      rig.ops.limit_range(x, rig.batch(packing), 18.4F, 0.11F, 1);
+      rig.ops.limit_range(x, rig.batch(sequences), 18.4F, 0.11F, 1);
       rig.record("x", x, kSingle);
     });
   }
@@ -84,8 +84,8 @@ TEST_P(OpsTest, StackFrames) {
       const std::vector<int> lengths = {1, 2, 0, 13, 300};
       std::vector<int> row_counts = lengths;
       for (int& count : row_counts) count = ceil_div(count, test.stacking.step);
-      const Packing frames(lengths);
-      const Packing rows(row_counts);
+      const Sequences frames(lengths);
+      const Sequences rows(row_counts);
       const int columns = test.stacking.width * test.columns;
       Stacking stacking = test.stacking;
       if (test.normalised) {

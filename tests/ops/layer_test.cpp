@@ -68,17 +68,17 @@ Table rows_of(Table table, Span span) {
 std::vector<Record> encode_among(Ops& ops, Arithmetic arithmetic, const std::vector<int>& lengths,
                                  int chosen) {
   Rig rig(ops);
-  const Packing packing(lengths);
-  const Span span = packing.spans[chosen];
-  const Network network(rig, arithmetic, packing.rows);
+  const Sequences sequences(lengths);
+  const Span span = sequences.spans[chosen];
+  const Network network(rig, arithmetic, sequences.rows);
   const Table own = rig.random(span.length, kWidth);
-  Table input = packing.with_nan_gaps(rig.random(packing.rows, kWidth, 5));
+  Table input = sequences.with_nan_gaps(rig.random(sequences.rows, kWidth, 5));
   std::ranges::copy(own.values, &input.at(span.start, 0));
   const Matrix x = rig.matrix(input);
-  for (const int heads : {2, 4}) network.encode(x, rig.batch(packing), heads);
+  for (const int heads : {2, 4}) network.encode(x, rig.batch(sequences), heads);
   rig.record("x", rows_of(rig.read(x), span), kIdentical);
 
-  auto* top = static_cast<TopTokens*>(rig.poisoned(packing.rows * sizeof(TopTokens)));
+  auto* top = static_cast<TopTokens*>(rig.poisoned(sequences.rows * sizeof(TopTokens)));
   ops.top_tokens(top, x, network.head(), nullptr, 1);
   Table sums(span.length, 1);
   std::ranges::transform(rig.read(top + span.start, span.length), sums.values.begin(),
@@ -151,8 +151,8 @@ TEST_P(OpsTest, ReplayReadsTheDeviceDataOfEachCall) {
     const Matrix x = rig.output(kRows, kWidth);
     Span* spans = rig.array(std::vector<Span>(2));
     for (int call = 0; call < 8; ++call) {
-      const Packing packing({80 - 11 * call, 3 * call});
-      ops().upload(spans, std::as_bytes(std::span(packing.spans)));
+      const Sequences sequences({80 - 11 * call, 3 * call});
+      ops().upload(spans, std::as_bytes(std::span(sequences.spans)));
       rig.overwrite(x, rig.random(kRows, kWidth));
       const int heads = call % 2 == 0 ? 2 : 4;  // two keys take turns
       const auto work = [&] { network.encode(x, {spans, 2, kRows}, heads); };
@@ -161,7 +161,7 @@ TEST_P(OpsTest, ReplayReadsTheDeviceDataOfEachCall) {
       } else {
         work();
       }
-      for (const Span span : packing.spans) {
+      for (const Span span : sequences.spans) {
         rig.record(concat("call ", call), rows_of(rig.read(x), span), kIdentical);
       }
     }

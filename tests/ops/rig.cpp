@@ -93,7 +93,7 @@ Table rounded(Table table) {
   return table;
 }
 
-Packing::Packing(const std::vector<int>& lengths) : rows(1) {
+Sequences::Sequences(const std::vector<int>& lengths) : rows(1) {
   for (const int length : lengths) {
     spans.push_back({rows, length});
     rows += length + (spans.size() % 2 == 0 ? 3 : 0);  // every other pair touches
@@ -101,7 +101,7 @@ Packing::Packing(const std::vector<int>& lengths) : rows(1) {
   rows += 2;
 }
 
-Table Packing::with_nan_gaps(Table table) const {
+Table Sequences::with_nan_gaps(Table table) const {
   Table result(table.rows, table.columns, kNan);
   for (const Span span : spans) {
     std::copy_n(&table.at(span.start, 0), span.length * table.columns, &result.at(span.start, 0));
@@ -190,10 +190,10 @@ void Rig::overwrite(Matrix matrix, const Table& table) {
   ops.upload(all.data, std::as_bytes(std::span(halves)));
 }
 
-Batch Rig::batch(const Packing& packing) {
+Batch Rig::batch(const Sequences& sequences) {
   int longest = 0;
-  for (const Span span : packing.spans) longest = std::max(longest, span.length);
-  return {array(packing.spans), static_cast<int>(packing.spans.size()), longest};
+  for (const Span span : sequences.spans) longest = std::max(longest, span.length);
+  return {array(sequences.spans), static_cast<int>(sequences.spans.size()), longest};
 }
 
 Norm Rig::norm(int columns) {

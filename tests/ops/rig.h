@@ -54,11 +54,11 @@ struct Table {
 Table rounded(Table table);
 
 // Sequences with rows before, between and after them that belong to none.
-struct Packing {
+struct Sequences {
   std::vector<Span> spans;
   int rows = 0;
 
-  explicit Packing(const std::vector<int>& lengths);
+  explicit Sequences(const std::vector<int>& lengths);
   Table with_nan_gaps(Table table) const;
 };
 
@@ -118,7 +118,7 @@ class Rig {
   // Bytes that are NaN in every floating-point format.
   void* poisoned(size_t bytes);
 
-  Batch batch(const Packing& packing);
+  Batch batch(const Sequences& sequences);
   Norm norm(int columns);
   Memory memory(int width, int left, int channels);
   const Linear& linear(const Layer& layer, Arithmetic arithmetic, bool with_bias = true);

@@ -15,7 +15,12 @@ struct Card {
   int shared_per_block = 0;  // the most bytes that a kernel may need
   int shared_per_multiprocessor = 0;
 
+  bool has_mma() const { return architecture >= kFirstWithMma; }
   bool has_bf16() const { return architecture >= kFirstWithBf16; }
+  template <class Arguments>
+  bool has(Kernel<Arguments> kernel) const {
+    return kernel.index < kernel_names(architecture).size();
+  }
 };
 
 struct Launch {

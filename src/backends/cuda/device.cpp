@@ -14,7 +14,11 @@ constexpr int kFirstWithOverlap = 90;
 constexpr int kFirstDriverThatRecordsOverlap = 12030;
 
 // An image keeps to its own architecture's limit on any card, so that a newer card can test it.
-int shared_limit(int architecture) { return (architecture >= kFirstWithBf16 ? 99 : 64) * 1024; }
+int shared_limit(int architecture) {
+  if (architecture >= kFirstWithBf16) return 99 << 10;
+  if (architecture >= kFirstWithMma) return 64 << 10;
+  return (architecture >= 70 ? 96 : 48) << 10;
+}
 
 }  // namespace
 

@@ -7,6 +7,7 @@
 
 namespace harken::cuda {
 
+constexpr int kFirstWithMma = 75;
 constexpr int kFirstWithBf16 = 80;
 
 // A kernel's place in kKernelNames. Its type names the arguments that it takes.
@@ -15,17 +16,25 @@ struct Kernel {
   int index;
 };
 
-#define HARKEN_KERNELS(X) HARKEN_COMMON_KERNELS(X) HARKEN_BF16_KERNELS(X)
+#define HARKEN_KERNELS(X) HARKEN_COMMON_KERNELS(X) HARKEN_MMA_KERNELS(X) HARKEN_BF16_KERNELS(X)
 
 #define HARKEN_NAME(name, ...) "harken_" #name,
 constexpr const char* kKernelNames[] = {HARKEN_KERNELS(HARKEN_NAME)};
-constexpr const char* kCommonKernelNames[] = {HARKEN_COMMON_KERNELS(HARKEN_NAME)};
 #undef HARKEN_NAME
 
 // Those that an image must hold. Their places are the same in every image.
 constexpr std::span<const char* const> kernel_names(int architecture) {
-  return {kKernelNames,
-          architecture >= kFirstWithBf16 ? std::size(kKernelNames) : std::size(kCommonKernelNames)};
+#define HARKEN_COUNT(...) ++count;
+  size_t count = 0;
+  HARKEN_COMMON_KERNELS(HARKEN_COUNT)
+  if (architecture >= kFirstWithMma) {
+    HARKEN_MMA_KERNELS(HARKEN_COUNT)
+  }
+  if (architecture >= kFirstWithBf16) {
+    HARKEN_BF16_KERNELS(HARKEN_COUNT)
+  }
+#undef HARKEN_COUNT
+  return {kKernelNames, count};
 }
 
 namespace kernel {

@@ -14,7 +14,7 @@ int queue_bytes(const Card& card, int columns) {
 
 ResidentPlan resident_plan(const Card& card, const ProductShape& shape, const ResidentTile& tile,
                            int warps, int slices, int rounds) {
-  const int rows = round_up(tile.rows, 16);
+  const int rows = round_up(tile.rows, card.has_mma() ? 16 : 8);
   const int groups = warps / slices * rounds;
   const int floats = 2 * rows + (shape.has_norm ? 2 * shape.inputs : 0) +
                      (slices > 1 ? warps * tile.rows * tile.columns : 0);
@@ -46,7 +46,8 @@ double clocks(const Card& card, const ProductShape& shape, const ResidentPlan& p
   const double columns = plan.groups * tile.columns;
   // So many rows come from memory rather than from the cache.
   const double staging = rows * inputs / (shape.has_norm ? 12 : 24) * (shape.rows > 8192 ? 2 : 1);
-  const double products = inputs * columns * std::max(tile.rows / 2050.0, 1 / 47.0);
+  const double products_per_clock = card.has_mma() ? 2050 : 200;
+  const double products = inputs * columns * std::max(tile.rows / products_per_clock, 1 / 47.0);
   const double work = 1560 + staging + products + tile.rows * columns / 29;
 
   const int rounds = plan.groups * plan.slices / warps;
@@ -54,7 +55,8 @@ double clocks(const Card& card, const ProductShape& shape, const ResidentPlan& p
                        14 * (plan.slices - 1) + rounds * (560 + 0.4 * inputs / plan.slices);
 
   constexpr int kSystemShared = 1024;
-  const int most_warps = tile.rows >= kTallTile ? 8 : 16;  // that the registers allow
+  const bool few_registers = tile.rows < (card.has_mma() ? kTallTile : 16);
+  const int most_warps = few_registers ? 16 : 8;  // that the registers allow
   const int together =
       std::clamp(card.shared_per_multiprocessor / (plan.launch.shared_bytes + kSystemShared), 1,
                  most_warps / warps);
@@ -74,6 +76,7 @@ std::optional<ResidentPlan> fastest(const Card& card, const ProductShape& shape,
     if (!best || time < least) best = plan, least = time;
   };
   for (const ResidentTile& tile : tiles) {
+    if (!card.has(tile.kernel)) continue;
     for (int warps = kBlockWarps; warps >= (tile.rows >= kTallTile ? 4 : kBlockWarps); warps /= 2) {
       const int all = ceil_div(shape.outputs, warps * tile.columns);
       for (int rounds = 1; rounds < all; rounds += 1 + rounds / 4) {
@@ -127,7 +130,7 @@ TiledPlan plan_tiled(const Card& card, const ProductShape& shape, TiledInput inp
       plan(int8 ? kernel::tiled_int8_64x128 : kernel::tiled_bf16_64x128, 64, 128);
   const TiledPlan big =
       plan(int8 ? kernel::tiled_int8_128x256 : kernel::tiled_bf16_128x256, 128, 256);
-  return 2 * waves(small) <= 5 * waves(big) ? small : big;
+  return !card.has(big.kernel) || 2 * waves(small) <= 5 * waves(big) ? small : big;
 }
 
 AttentionPlan plan_attention(const Card& card, const Batch& batch, int heads, int head_width,
@@ -136,7 +139,7 @@ AttentionPlan plan_attention(const Card& card, const Batch& batch, int heads, in
   if (type == Type::kF32) {
     return {narrow ? kernel::exact_attention_64 : kernel::exact_attention_128,
             {ceil_div(batch.longest, kExactAttentionTile), heads, batch.count, kAttentionBlock,
-             3 * kExactAttentionTile * (head_width + 4) * 4}};
+             kExactAttentionTile * (2 * (head_width + 4) + kExactAttentionTile + 4) * 4}};
   }
   const auto blocks = [&](int height) {
     return ceil_div(batch.longest, height) * heads * batch.count;

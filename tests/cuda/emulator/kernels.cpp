@@ -15,12 +15,7 @@ namespace harken::emulator {
    }},
 
 std::span<const Entry> entries() {
-  static const Entry all[] = {
-    HARKEN_COMMON_KERNELS(HARKEN_ENTRY)
-#if __CUDA_ARCH__ >= 800
-        HARKEN_BF16_KERNELS(HARKEN_ENTRY)
-#endif
-  };
+  static const Entry all[] = {HARKEN_KERNELS_HERE(HARKEN_ENTRY)};
   return all;
 }
 

@@ -62,11 +62,6 @@ inline uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t choice) {
   return result;
 }
 
-inline int __dp4a(int a, int b, int sum) {
-  for (int i = 0; i < 32; i += 8) sum += static_cast<int8_t>(a >> i) * static_cast<int8_t>(b >> i);
-  return sum;
-}
-
 template <class T>
 T __ldg(const T* address) {
   return *address;

@@ -22,14 +22,6 @@ constexpr int kStepBytes = 64;
 constexpr int kStageBytes = 2 * kStepBytes;
 constexpr int kPaddedOutputs = 128;
 
-// Packed weights lie as [outputs / 8][steps][8][64 bytes]. The 4-byte words of a step are
-// transposed, so that one 16-byte load is a lane's share of two mma instructions.
-HARKEN_PORTABLE size_t packed_offset(int output, int byte, int steps) {
-  const int word = byte % kStepBytes / 4;
-  return (static_cast<size_t>(output / 8) * steps + byte / kStepBytes) * 8 * kStepBytes +
-         output % 8 * kStepBytes + word % 4 * 16 + word / 4 * 4 + byte % 4;
-}
-
 // Resident tiles of this many rows or more are built for throughput, and can note their rows'
 // peaks.
 constexpr int kTallTile = 64;

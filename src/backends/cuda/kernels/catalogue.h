@@ -12,13 +12,8 @@
   X(resident_8x8, ResidentArguments, kBlock, 2, (short_product<8, 1, 8>))                  \
   X(resident_16x16, ResidentArguments, kBlock, 2, (short_product<16, 2, 4>))               \
   X(resident_32x32, ResidentArguments, kBlock, 2, (short_product<32, 4, 2>))               \
-  X(resident_64x32, ResidentArguments, kBlock, 1, tall_product<64>)                        \
-  X(resident_96x32, ResidentArguments, kBlock, 1, tall_product<96>)                        \
-  X(resident_128x32, ResidentArguments, kBlock, 1, tall_product<128>)                      \
   X(head_32x32, ResidentArguments, kBlock, 2, (short_product<32, 4, 2, true>))             \
-  X(head_128x32, ResidentArguments, kBlock, 1, (tall_product<128, true>))                  \
   X(tiled_int8_64x128, TiledArguments, kBlock, 2, (tiled_product<64, 2, int, false>))      \
-  X(tiled_int8_128x256, TiledArguments, kBlock, 1, (tiled_product<128, 4, int, false>))    \
   X(exact_product, ExactArguments, kBlock, 2, exact_product)                               \
   X(exact_attention_64, AttentionArguments, kAttentionBlock, 1, exact_attention<64>)       \
   X(exact_attention_128, AttentionArguments, kAttentionBlock, 1, exact_attention<128>)     \
@@ -36,6 +31,14 @@
   X(cached_attention_f32, CacheArguments, kBlock, 1, cached_attention<float>)              \
   X(choose_tokens, ChooseArguments, kBlock, 1, choose_tokens)
 
+// These need sm_75. Their sums would not fit the registers without tensor cores.
+#define HARKEN_MMA_KERNELS(X)                                                              \
+  X(resident_64x32, ResidentArguments, kBlock, 1, tall_product<64>)                        \
+  X(resident_96x32, ResidentArguments, kBlock, 1, tall_product<96>)                        \
+  X(resident_128x32, ResidentArguments, kBlock, 1, tall_product<128>)                      \
+  X(head_128x32, ResidentArguments, kBlock, 1, (tall_product<128, true>))                  \
+  X(tiled_int8_128x256, TiledArguments, kBlock, 1, (tiled_product<128, 4, int, false>))
+
 // These need sm_80. Older cards keep their operands in f32.
 #define HARKEN_BF16_KERNELS(X)                                                             \
   X(prepare_bf16, PrepareArguments, kBlock, 2, prepare_float<Bf16>)                        \
@@ -49,3 +52,12 @@
   X(attention_128x128, AttentionArguments, kAttentionBlock, 2, (attention<2, 128>))        \
   X(cached_attention_bf16, CacheArguments, kBlock, 2, cached_attention<Bf16>)
 // clang-format on
+
+// Those that the architecture being compiled has.
+#if __CUDA_ARCH__ >= 800
+#define HARKEN_KERNELS_HERE(X) HARKEN_COMMON_KERNELS(X) HARKEN_MMA_KERNELS(X) HARKEN_BF16_KERNELS(X)
+#elif __CUDA_ARCH__ >= 750
+#define HARKEN_KERNELS_HERE(X) HARKEN_COMMON_KERNELS(X) HARKEN_MMA_KERNELS(X)
+#else
+#define HARKEN_KERNELS_HERE(X) HARKEN_COMMON_KERNELS(X)
+#endif

@@ -11,6 +11,19 @@ namespace harken::cuda {
 
 constexpr float kLog2E = 1.44269504F;
 
+// Pascal and Volta have no 8-bit tensor cores, and multiply four bytes at a time.
+constexpr bool kHasMma = __CUDA_ARCH__ >= 750;
+
+// Where a step's 4-byte word lies in a packed row. For tensor cores the words are transposed, so
+// that one 16-byte load is a lane's share of two mma instructions.
+__device__ constexpr int packed_word(int word) { return kHasMma ? word % 4 * 4 + word / 4 : word; }
+
+// Packed weights lie as [outputs / 8][steps][8][64 bytes].
+__device__ inline size_t packed_offset(int output, int byte, int steps) {
+  return (static_cast<size_t>(output / 8) * steps + byte / kStepBytes) * 8 * kStepBytes +
+         output % 8 * kStepBytes + 4 * packed_word(byte % kStepBytes / 4) + byte % 4;
+}
+
 struct Bf16 {
   uint16_t bits;
 };

@@ -65,8 +65,8 @@ __device__ inline void exact_product(const ExactArguments& args) {
 
 // softmax(q kᵀ / √kHead) v, with a running maximum over tiles of 32 keys.
 //   grid    [longest / 32, heads, sequences]; a warp takes 8 queries
-//   shared  queries, keys and values, each [32][kHead + 4]
-// A lane stands for a key while scoring, and for every 32nd column while mixing.
+//   shared  the queries, then keys or values in turn, each [32][kHead + 4]; the weights, [32][36]
+// A lane stands for a key while scoring, and for kHead / 32 neighbouring columns while mixing.
 template <int kHead>
 __device__ void exact_attention(const AttentionArguments& args) {
   constexpr int kTile = kExactAttentionTile;
@@ -74,6 +74,10 @@ __device__ void exact_attention(const AttentionArguments& args) {
   constexpr int kColumns = kHead / kWarp;
   using Rows = float[kTile][kHead + 4];
   Rows* const tiles = reinterpret_cast<Rows*>(dynamic_shared());
+  auto* const weights = reinterpret_cast<float(*)[kTile + 4]>(tiles + 2) + warp_index() * kQueries;
+  struct alignas(4 * kColumns) Columns {
+    float values[kColumns];
+  };
   const Span span = args.memory.spans[blockIdx.z];
   const int first_query = blockIdx.x * kTile;
   const int head = blockIdx.y * kHead;
@@ -97,7 +101,6 @@ __device__ void exact_attention(const AttentionArguments& args) {
   for (int first_key = 0; first_key < span.length; first_key += kTile) {
     __syncthreads();
     stage(tiles[1], args.k, first_key);
-    stage(tiles[2], args.memory.v, first_key);
     __syncthreads();
 
     float scores[kQueries] = {};
@@ -110,27 +113,36 @@ __device__ void exact_attention(const AttentionArguments& args) {
         scores[i] = add_dot(*reinterpret_cast<const float4*>(query), key, scores[i]);
       }
     }
+    __syncthreads();
+    stage(tiles[1], args.memory.v, first_key);
 #pragma unroll
     for (int i = 0; i < kQueries; ++i) {
       const float score = first_key + lane_index() < span.length
-                              ? scores[i] / sqrtf(static_cast<float>(kHead))
+                              ? scores[i] * (1 / sqrtf(static_cast<float>(kHead)))
                               : -INFINITY;
       const float peak = fmaxf(peaks[i], across_lanes(score, Max()));
       const float decay = expf(peaks[i] - peak);
       peaks[i] = peak;
-      scores[i] = expf(score - peak);
-      masses[i] = masses[i] * decay + scores[i];
+      const float weight = expf(score - peak);
+      weights[i][lane_index()] = weight;
+      masses[i] = masses[i] * decay + weight;
 #pragma unroll
       for (float& sum : sums[i]) sum *= decay;
     }
+    __syncthreads();
 #pragma unroll 2
-    for (int key = 0; key < kTile; ++key) {
+    for (int key = 0; key < kTile; key += 4) {
+      Columns v[4];
+#pragma unroll
+      for (int j = 0; j < 4; ++j)
+        v[j] = reinterpret_cast<Columns*>(tiles[1][key + j])[lane_index()];
 #pragma unroll
       for (int i = 0; i < kQueries; ++i) {
-        const float weight = __shfl_sync(~0U, scores[i], key);
+        const float4 four = *reinterpret_cast<const float4*>(&weights[i][key]);
 #pragma unroll
         for (int c = 0; c < kColumns; ++c) {
-          sums[i][c] += weight * tiles[2][key][c * kWarp + lane_index()];
+          const float4 column = {v[0].values[c], v[1].values[c], v[2].values[c], v[3].values[c]};
+          sums[i][c] = add_dot(four, column, sums[i][c]);
         }
       }
     }
@@ -143,7 +155,8 @@ __device__ void exact_attention(const AttentionArguments& args) {
     if (t >= span.length) break;
 #pragma unroll
     for (int c = 0; c < kColumns; ++c) {
-      row_of<float>(args.out, span.start + t)[head + c * kWarp + lane_index()] = sums[i][c] / mass;
+      row_of<float>(args.out, span.start + t)[head + lane_index() * kColumns + c] =
+          sums[i][c] / mass;
     }
   }
 }

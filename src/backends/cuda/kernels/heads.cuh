@@ -103,8 +103,9 @@ __device__ inline float logit_again(const Weights& weights, int id, const int4* 
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       const int4 w = __ldg(packed + i);
-      sum = __dp4a(w.x, words[i], __dp4a(w.y, words[4 + i], sum));
-      sum = __dp4a(w.z, words[8 + i], __dp4a(w.w, words[12 + i], sum));
+      const int quad[] = {w.x, w.y, w.z, w.w};
+#pragma unroll
+      for (int j = 0; j < 4; ++j) sum = dot_bytes(quad[j], words[packed_word(4 * i + j)], sum);
     }
   }
   return fmaf(static_cast<float>(sum), __fmul_rn(step, weights.scales[id]), weights.bias[id]);

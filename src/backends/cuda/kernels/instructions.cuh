@@ -33,12 +33,34 @@ __device__ inline void pin_loads() { __syncwarp(); }
 // Not marked read-only, which would let it pass pin_loads().
 __device__ inline uint4 load_weights(const void* address) {
   uint4 value;
+#if __CUDA_ARCH__ >= 700
   asm volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+#else
+  asm volatile("ld.global.cg.v4.u32 {%0, %1, %2, %3}, [%4];"
+#endif
                : "=r"(value.x), "=r"(value.y), "=r"(value.z), "=r"(value.w)
                : "l"(address));
   return value;
 }
 
+__device__ inline uint4 load_shared(uint32_t address) {
+  return *static_cast<const uint4*>(__cvta_shared_to_generic(address));
+}
+
+// sum + the products of four pairs of signed bytes.
+__device__ inline int dot_bytes(int a, int b, int sum) {
+#if __CUDA_ARCH__ >= 610
+  return __dp4a(a, b, sum);
+#else
+  asm("vmad.s32.s32.s32 %0, %1.b0, %2.b0, %0;\n vmad.s32.s32.s32 %0, %1.b1, %2.b1, %0;\n"
+      "vmad.s32.s32.s32 %0, %1.b2, %2.b2, %0;\n vmad.s32.s32.s32 %0, %1.b3, %2.b3, %0;"
+      : "+r"(sum)
+      : "r"(a), "r"(b));
+  return sum;
+#endif
+}
+
+#if __CUDA_ARCH__ >= 750
 // Four blocks of 8 rows by 16 bytes. Lane i names row i % 8 of block i / 8.
 __device__ inline void load_fragments(uint32_t (&out)[4], uint32_t address) {
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
@@ -71,6 +93,8 @@ __device__ inline void mma(int (&sums)[4], const uint32_t (&a)[4], uint32_t b0, 
   }
 #endif
 }
+
+#endif
 
 #if __CUDA_ARCH__ >= 800
 __device__ inline void mma(float (&sums)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {

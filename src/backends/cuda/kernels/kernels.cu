@@ -12,15 +12,19 @@
 
 namespace harken::cuda {
 
-#define HARKEN_DEFINE(name, Arguments, threads, blocks, body)                       \
-  extern "C" __global__ __launch_bounds__(                                          \
-      threads, blocks) void harken_##name(const __grid_constant__ Arguments args) { \
-    body(args);                                                                     \
+#if __CUDA_ARCH__ >= 700
+#define HARKEN_CONSTANT_ARGUMENT const __grid_constant__
+#else
+#define HARKEN_CONSTANT_ARGUMENT const
+#endif
+
+// Without tensor cores a product's sums take four times the registers, so no kernel is held to few.
+#define HARKEN_DEFINE(name, Arguments, threads, blocks, body)                                      \
+  extern "C" __global__ __launch_bounds__(                                                         \
+      threads, kHasMma ? blocks : 1) void harken_##name(HARKEN_CONSTANT_ARGUMENT Arguments args) { \
+    body(args);                                                                                    \
   }
 
-HARKEN_COMMON_KERNELS(HARKEN_DEFINE)
-#if __CUDA_ARCH__ >= 800
-HARKEN_BF16_KERNELS(HARKEN_DEFINE)
-#endif
+HARKEN_KERNELS_HERE(HARKEN_DEFINE)
 
 }  // namespace harken::cuda

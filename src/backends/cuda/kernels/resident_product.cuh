@@ -148,6 +148,7 @@ __device__ void short_product(const ResidentArguments& args) {
         }
       }
     }
+    tile.settle();
     if constexpr (kHead) {
       block.summarise(tile, column);
     } else {

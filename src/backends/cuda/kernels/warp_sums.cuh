@@ -18,12 +18,15 @@ __device__ uint32_t tile_offset(uint32_t row, uint32_t byte) {
 }
 
 // kHeight rows by 8 kN columns, with mma.sync. Eight rows waste half of each instruction.
+//
+// Without tensor cores, a lane multiplies its own 16 bytes of kN weight rows by the same bytes of
+// every row, and settle() adds four lanes' sums and deals them out as mma.sync would have.
 template <int kHeight, int kN, class Number>
 class MmaSums {
  public:
   using Sum = Number;
   using Step = uint4[kN];
-  static constexpr int kRows = kHeight < 16 ? 16 : kHeight;  // in shared memory
+  static constexpr int kRows = kHasMma && kHeight < 16 ? 16 : kHeight;  // in shared memory
   static constexpr int kColumns = 8 * kN;
   static constexpr int kLaneRows = kHeight / 8;
   static constexpr int kValues = 2 * kN;
@@ -40,6 +43,9 @@ class MmaSums {
     return sums_[part / 2][index / 2][part % 2 * 2 + index % 2];
   }
 
+  __device__ static void publish_rows() {}
+
+#if __CUDA_ARCH__ >= 750
   __device__ void clear() {
 #pragma unroll
     for (int i = 0; i < kRows / 8 * kValues; ++i) at(i / kValues, i % kValues) = 0;
@@ -64,8 +70,46 @@ class MmaSums {
     }
   }
 
-  __device__ static void publish_rows() {}
   __device__ void settle() {}
+#else
+  __device__ void clear() {
+#pragma unroll
+    for (int i = 0; i < kHeight * kN; ++i) partial_[i / kN][i % kN] = 0;
+  }
+
+  // A lane's r-th sums belong to row r ^ lane % 4, so that settle() needs no choice of registers.
+  __device__ void multiply(uint32_t rows, const Step& weights) {
+    const int quarter = lane_index() % 4;
+#pragma unroll
+    for (int r = 0; r < kHeight; ++r) {
+      const uint4 a = load_shared(rows + tile_offset<kRows>(r % 8 ^ quarter, 16 * quarter) +
+                                  r / 8 * 8 * kStepBytes);
+#pragma unroll
+      for (int n = 0; n < kN; ++n) {
+        const uint4 b = weights[n];
+        partial_[r][n] = dot_bytes(a.x, b.x, dot_bytes(a.y, b.y, partial_[r][n]));
+        partial_[r][n] = dot_bytes(a.z, b.z, dot_bytes(a.w, b.w, partial_[r][n]));
+      }
+    }
+  }
+
+  __device__ void settle() {
+    const int lane = lane_index();
+#pragma unroll
+    for (int i = 0; i < kHeight / 4 * kN; ++i) {
+      const int r = i / kN * 4;
+      const int n = i % kN;
+      const int low = partial_[r][n] + __shfl_xor_sync(~0U, partial_[r + 1][n], 1);
+      const int high = partial_[r + 2][n] + __shfl_xor_sync(~0U, partial_[r + 3][n], 1);
+      const int total = low + __shfl_xor_sync(~0U, high, 2);  // of row r + lane % 4
+#pragma unroll
+      for (int j = 0; j < 2; ++j) {
+        const int dealt = __shfl_sync(~0U, total, (lane % 4 * 2 + j) * 4 + lane / 4 % 4);
+        if (r % 8 == 0 || lane >= 16) at(r / 8, 2 * n + j) = dealt;
+      }
+    }
+  }
+#endif
 
  private:
   __device__ int column(int lane, int index) const {
@@ -73,7 +117,10 @@ class MmaSums {
   }
 
   const bool narrow_;
-  Sum sums_[kRows / 16][kN][4];
+  Sum sums_[(kRows + 8) / 16][kN][4];
+#if __CUDA_ARCH__ < 750
+  int partial_[kHeight][kN];
+#endif
 };
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL

@@ -19,9 +19,11 @@ __device__ inline void finish_element(const Output& out, int row, int column, fl
   set_element(out.matrix, row, column, value);
 }
 
-// For edges and rare types. It is a call so that it does not swell the unrolled epilogues.
-__device__ __noinline__ void finish_pair(const Output& out, int row, int column, float first,
-                                         float second) {
+// For edges and rare types. It is a call so that it does not swell the unrolled epilogues. Pascal
+// would copy all of a kernel's arguments to memory to give it an address.
+__device__ __noinline__ void finish_pair(
+    std::conditional_t<(__CUDA_ARCH__ >= 700), const Output&, Output> out, int row, int column,
+    float first, float second) {
   finish_element(out, row, column, first);
   finish_element(out, row, column + 1, second);
 }

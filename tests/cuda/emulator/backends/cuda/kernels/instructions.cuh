@@ -24,6 +24,13 @@ inline uint4* shared_pointer(uint32_t address) {
                                   static_cast<int32_t>(address));
 }
 
+inline uint4 load_shared(uint32_t address) { return *shared_pointer(address); }
+
+inline int dot_bytes(int a, int b, int sum) {
+  for (int i = 0; i < 32; i += 8) sum += static_cast<int8_t>(a >> i) * static_cast<int8_t>(b >> i);
+  return sum;
+}
+
 inline void load_fragments(uint32_t (&out)[4], uint32_t address) {
   const unsigned lane = threadIdx.x % 32;
   const auto* rows =
