@@ -1,17 +1,15 @@
 #!/usr/bin/env python3
-"""Times Harken on the CPU beside ONNX Runtime and faster-whisper, and prints a Markdown table.
+"""Times Harken on the CPU beside ONNX Runtime, OpenVINO and faster-whisper, and prints a table.
 
-The two sides of each comparison take turns, and each keeps its best warm median. Harken is timed
-from samples to text. Its clips, and faster-whisper's, are made by joining whole recordings.
+The programs take turns, each keeps its best warm median, and the fastest other one is the baseline.
+Harken is timed from samples to text. Whisper's clips are made by joining whole recordings.
 
-Needs what onnx_baseline.py and whisper_cpu_baseline.py need; faster-whisper 1.2.1 cannot read
-files with av 19, so install "av<19". The baselines' first runs export their models, which takes a
-few minutes more. Run it on an otherwise idle machine.
+Needs requirements.txt. The baselines' first runs export their models, which takes a few minutes
+more. Run it on an otherwise idle machine.
 """
 
 import argparse
 import json
-import math
 import platform
 import re
 import subprocess
@@ -29,17 +27,24 @@ from numpy.typing import NDArray
 
 BENCH = Path(__file__).resolve().parent
 SAMPLE_RATE = 16000
+SENSEVOICE_BASELINES = [
+    ("ONNX Runtime", "onnxruntime", "onnx_baseline.py"),
+    ("OpenVINO", "openvino", "openvino_baseline.py"),
+]
 
 Command = list[str | Path]
 Row = dict[str, Any]
 
 
+# A program that was this many times slower than the baseline, at every length, gets no more runs.
+HOPELESS = 2.0
+
+
 @dataclass
 class Comparison:
     model: str
-    baseline: str
     ours: Command
-    theirs: Command
+    theirs: dict[str, Command]
 
 
 def join_recordings(recordings: list[NDArray[np.float32]], seconds: float) -> NDArray[np.float32]:
@@ -72,24 +77,47 @@ def best_rows(runs: list[list[Row]]) -> list[Row]:
     return [min(rows, key=lambda row: row["ms"]) for rows in zip(*runs, strict=True)]
 
 
-def measure(comparison: Comparison, runs: int) -> list[tuple[Row, Row]]:
-    ours, theirs = [], []
+def measure(comparison: Comparison, runs: int) -> tuple[str, list[Row]]:
+    """Returns the device that Harken ran on, and a row for each length."""
+    ours: list[list[Row]] = []
+    theirs: dict[str, list[list[Row]]] = {name: [] for name in comparison.theirs}
+    contenders = list(theirs)
     for index in range(runs):
         print(f"{comparison.model}: run {index + 1} of {runs}", file=sys.stderr)
         ours.append(run(comparison.ours))
-        theirs.append(run(comparison.theirs))
-    return list(zip(best_rows(ours), best_rows(theirs), strict=True))
+        for name in contenders:
+            theirs[name].append(run(comparison.theirs[name]))
+        best = {name: np.array([row["ms"] for row in best_rows(results)]) for name, results in theirs.items()}
+        fastest = np.min(list(best.values()), axis=0)
+        contenders = [name for name in contenders if (best[name] < HOPELESS * fastest).any()]
+
+    rows = []
+    for index, row in enumerate(best_rows(ours)):
+        times = {name: float(ms[index]) for name, ms in best.items()}
+        baseline = min(times, key=times.__getitem__)
+        rows.append(
+            {
+                "model": comparison.model,
+                "work": f"{round(row['seconds'], 1):g} s",
+                "ms": round(row["ms"], 1),
+                "baseline": baseline,
+                "baseline_ms": times.pop(baseline),
+                "others": times,
+            }
+        )
+    return ours[0][0]["device"], rows
 
 
-def table_rows(comparison: Comparison, pairs: list[tuple[Row, Row]]) -> list[str]:
-    ratios = [theirs["ms"] / ours["ms"] for ours, theirs in pairs]
-    lines = [
-        f"| {comparison.model} | {ours['seconds']:.1f} s | {ours['ms']:.1f} "
-        f"| {comparison.baseline} | {theirs['ms']:.1f} | {ratio:.2f}x |"
-        for (ours, theirs), ratio in zip(pairs, ratios, strict=True)
-    ]
-    mean = math.prod(ratios) ** (1 / len(ratios))
-    return [*lines, f"| {comparison.model} | geometric mean | | | | **{mean:.2f}x** |"]
+def table_line(row: Row) -> str:
+    others = ", ".join(f"{name}: {ms:.1f}" for name, ms in row["others"].items())
+    return (
+        f"| {row['model']} | {row['work']} | {row['ms']:.1f} | {row['baseline']} | {row['baseline_ms']:.1f} "
+        f"| {row['baseline_ms'] / row['ms']:.2f}x | {others} |"
+    )
+
+
+def release(package: str) -> str:
+    return ".".join(version(package).split(".")[:2])
 
 
 def describe_processor(device: str) -> str:
@@ -99,7 +127,7 @@ def describe_processor(device: str) -> str:
     name = found[1] if found else platform.processor() or platform.machine()
     classes = {"AMX": "AMX", "VNNI": "VNNI", "AVX2": "AVX2 only"}
     kind = next((label for key, label in classes.items() if key in device), "other")
-    return f"{name} (class: {kind}); Harken ran on {device}"
+    return f"{name}, {kind}"
 
 
 def plan(args: argparse.Namespace, folder: Path) -> list[Comparison]:
@@ -113,22 +141,23 @@ def plan(args: argparse.Namespace, folder: Path) -> list[Comparison]:
         speech = write_wav(folder / "speech.wav", np.concatenate(recordings))
         comparisons.append(
             Comparison(
-                "SenseVoice",
-                f"ONNX Runtime {version('onnxruntime')}",
+                "SenseVoice q8, seeded" if "seeded" in Path(args.sensevoice).name else "SenseVoice q8",
                 [*ours, "-m", args.sensevoice, "--speech", speech, *seconds],
-                [sys.executable, BENCH / "onnx_baseline.py", *threads, *seconds],
+                {
+                    f"{title} {release(package)}": [sys.executable, BENCH / script, *threads, *seconds]
+                    for title, package, script in SENSEVOICE_BASELINES
+                },
             )
         )
     for model in args.whisper:
         name = Path(model).name
-        clips = [write_wav(folder / f"{length:g}.wav", join_recordings(recordings, length)) for length in args.seconds]
-        script = BENCH / "whisper_cpu_baseline.py"
+        clips = [write_wav(folder / f"{s:g}.wav", join_recordings(recordings, s)) for s in args.whisper_seconds]
+        theirs: Command = [sys.executable, BENCH / "whisper_cpu_baseline.py", "--model", name, *threads, *language]
         comparisons.append(
             Comparison(
                 name,
-                f"faster-whisper {version('faster-whisper')}",
                 [*ours, "-m", model, *clips],
-                [sys.executable, script, "--model", name, *threads, *language, *clips],
+                {f"faster-whisper {release('faster-whisper')}": [*theirs, *clips]},
             )
         )
     return comparisons
@@ -138,24 +167,29 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recordings", type=Path, nargs="+", help="short clips of speech")
     parser.add_argument("--harken", type=Path, default=BENCH.parent / "build/bin/harken")
-    parser.add_argument("--sensevoice", help="a full-size q8 model, real or from harken-seed")
+    parser.add_argument("--sensevoice", help="a full-size q8 model, real or from harken-seed (name that one seeded*)")
     parser.add_argument("--whisper", nargs="*", default=["whisper-base"], help="names, or folders with those names")
     parser.add_argument("--language", default="en")
-    parser.add_argument("--seconds", type=float, nargs="+", default=[3, 10, 30])
+    parser.add_argument("--seconds", type=float, nargs="+", default=[1.7, 3, 6.4, 10, 22, 30], help="for SenseVoice")
+    parser.add_argument("--whisper-seconds", type=float, nargs="+", default=[3, 10, 30])
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the rows to this file")
     args = parser.parse_args()
     if args.runs < 1 or not (args.sensevoice or args.whisper):
         parser.error("there is nothing to time")
 
     with tempfile.TemporaryDirectory() as folder:
-        results = [(each, measure(each, args.runs)) for each in plan(args, Path(folder))]
-    first_row = results[0][1][0][0]
-    print(f"{describe_processor(first_row['device'])}. Best warm median of {args.runs} runs.\n")
-    print("| Model | Clip | Harken, ms | Baseline | Baseline, ms | Ratio |")
-    print("|---|---|--:|---|--:|--:|")
-    for comparison, pairs in results:
-        print("\n".join(table_rows(comparison, pairs)))
+        results = [measure(each, args.runs) for each in plan(args, Path(folder))]
+    device = results[0][0]
+    hardware = describe_processor(device)
+    rows = [row for _, model_rows in results for row in model_rows]
+    if args.json:
+        args.json.write_text(json.dumps({"hardware": hardware, "rows": rows}, indent=1) + "\n")
+    print(f"{hardware}; Harken ran on {device}. Best warm median of {args.runs} runs.\n")
+    print("| Model | Clip | Harken, ms | Baseline | Baseline, ms | Ratio | Others, ms |")
+    print("|---|---|--:|---|--:|--:|---|")
+    print("\n".join(map(table_line, rows)))
 
 
 if __name__ == "__main__":
