@@ -54,7 +54,7 @@ RecognizerLoader prepare_whisper(WhisperSource source, const LoadOptions& option
 
 RecognizerLoader prepare_recognizer(const Path& path, const LoadOptions& options,
                                     const Observer& observer) {
-  if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
+  if (is_folder(path)) {
     const bool copied = options.precision == Precision::kFast && !options.int8_copy.empty();
     return prepare_whisper(copied ? open_whisper_through_copy(path, options.int8_copy, observer)
                                   : open_whisper_folder(path),

@@ -87,8 +87,8 @@ Metadata read_safetensors(const Path& path, TensorSet& tensors) try {
 std::vector<Path> safetensors_files(const Path& folder) {
   const Path single = folder / "model.safetensors";
   const Path index = folder / "model.safetensors.index.json";
-  if (std::filesystem::exists(single)) return {single};
-  if (!std::filesystem::exists(index)) {
+  if (path_exists(single)) return {single};
+  if (!path_exists(index)) {
     refuse_model(folder, "it has no model.safetensors. Save the model in that format, as ",
                  "transformers' save_pretrained() does.");
   }

@@ -161,7 +161,7 @@ TEST_F(Loading, WhatAKilledRunLeftIsClearedAway) {
 TEST_F(Loading, ACopyThatCannotBeSavedCostsOnlyAWarning) {
   write_file(folder / "derived", "a file where the folder should be");
   EXPECT_EQ(text(whisper, {.int8_copy = copy}), text(whisper));
-  EXPECT_THAT(log, ElementsAre(HasSubstr("copy.int8")));
+  EXPECT_THAT(log, ElementsAre(HasSubstr("derived")));
 }
 
 TEST_F(Loading, TrustsOnlySoundNormalisationConstants) {

@@ -97,11 +97,11 @@ std::vector<std::string> read_spellings(const Path& folder) {
   const auto add_all = [&](const Json& ids) {
     for (const auto& [spelling, id] : ids.items()) add(spelling, id);
   };
-  if (std::filesystem::exists(folder / "tokenizer.json")) {
+  if (path_exists(folder / "tokenizer.json")) {
     const Json tokenizer = read_json(folder / "tokenizer.json");
     add_all(tokenizer.at("model").at("vocab"));
     for (const Json& token : tokenizer.at("added_tokens")) add(token.at("content"), token.at("id"));
-  } else if (std::filesystem::exists(folder / "vocab.json")) {
+  } else if (path_exists(folder / "vocab.json")) {
     add_all(read_json(folder / "vocab.json"));
     add_all(read_json(folder / "added_tokens.json"));
   } else {
@@ -134,7 +134,7 @@ void find_special_tokens(WhisperConfig& config, const std::vector<std::string>& 
 // generation_config.json has the last word, but a fine-tune may lack it or its lists.
 void read_suppression(WhisperConfig& config, const Json& model, const Path& folder) {
   const Path path = folder / "generation_config.json";
-  const Json generation = std::filesystem::exists(path) ? read_json(path) : Json::object();
+  const Json generation = path_exists(path) ? read_json(path) : Json::object();
   const auto list = [&](const char* key, const std::vector<int>& otherwise) {
     for (const Json* json : {&generation, &model}) {
       if (json->contains(key) && json->at(key).is_array())
@@ -174,7 +174,7 @@ char32_t spell_byte(uint8_t byte) {
 
 WhisperDescription read_whisper_description(const Path& folder) try {
   const Path path = folder / "config.json";
-  if (!std::filesystem::exists(path)) {
+  if (!path_exists(path)) {
     refuse_model(folder, "it has no config.json, so it is not a Whisper folder. ",
                  "Name a Whisper folder in the Hugging Face layout, or a GGUF file itself.");
   }

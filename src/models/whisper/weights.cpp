@@ -188,8 +188,7 @@ void write_copy(const WhisperSource& source, const std::string& origin, const Pa
   add_array("vocabulary.offsets", TensorType::kI32, vocabulary.offsets);
   add_array("vocabulary.bytes", TensorType::kI8, vocabulary.bytes);
 
-  std::error_code ignored;  // writing the file says more
-  std::filesystem::create_directories(copy.parent_path(), ignored);
+  if (copy.has_parent_path()) make_folders(copy.parent_path());
   write_safetensors(
       copy, {{"format", kCopyFormat}, {"origin", origin}, {"config", serialize(config)}}, plan);
 }
@@ -221,17 +220,14 @@ WhisperSource open_copy(const Path& copy, const std::string& origin) {
 
 // Changes whenever a file that the model is read from does.
 std::string fingerprint(const Path& folder) {
-  std::vector<std::string> lines;
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    const Path extension = entry.path().extension();
-    if (!entry.is_regular_file() || (extension != ".json" && extension != ".safetensors")) continue;
-    lines.push_back(concat(std::hash<Path::string_type>()(entry.path().filename().native()), " ",
-                           entry.file_size(), " ",
-                           entry.last_write_time().time_since_epoch().count(), ";"));
-  }
-  std::ranges::sort(lines);
   std::string text = "files:";
-  for (const std::string& line : lines) text += line;
+  for (const Path& file : folder_entries(folder)) {
+    if (file.extension() != ".json" && file.extension() != ".safetensors") continue;
+    const FileStatus status = file_status(file);
+    if (status.kind != FileKind::kFile) continue;
+    text += concat(std::hash<Path::string_type>()(file.filename().native()), " ", status.bytes, " ",
+                   status.modified.time_since_epoch().count(), ";");
+  }
   return text;
 }
 
