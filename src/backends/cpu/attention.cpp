@@ -15,7 +15,7 @@ constexpr int kLargestKey = 4095;
 // Queries whose scores are in memory together.
 constexpr int kQueryBlock = 96;
 
-using Quad = uint32_t __attribute__((vector_size(16), may_alias, aligned(4)));
+using Quad = uint32_t __attribute__((vector_size(16)));
 
 // to[k][r] = word k of row r, where the rows of `to` are lines.
 void transpose(uint32_t* to, Matrix words) {
@@ -23,14 +23,16 @@ void transpose(uint32_t* to, Matrix words) {
   for (; r + 4 <= words.rows; r += 4) {
     for (int k = 0; k < words.columns; k += 4) {
       const auto from = [&](int row) {
-        return *reinterpret_cast<const Quad*>(words.row<float>(r + row) + k);
+        Quad quad;
+        std::memcpy(&quad, words.row<float>(r + row) + k, sizeof(quad));
+        return quad;
       };
       const auto low = [](Quad a, Quad b) { return Quad{a[0], b[0], a[1], b[1]}; };
       const auto high = [](Quad a, Quad b) { return Quad{a[2], b[2], a[3], b[3]}; };
       const Quad a = from(0), b = from(1), c = from(2), d = from(3);
       const Quad columns[] = {low(low(a, c), low(b, d)), high(low(a, c), low(b, d)),
                               low(high(a, c), high(b, d)), high(high(a, c), high(b, d))};
-      for (int i = 0; i < 4; ++i) *reinterpret_cast<Quad*>(to + (k + i) * kPanel + r) = columns[i];
+      for (int i = 0; i < 4; ++i) std::memcpy(to + (k + i) * kPanel + r, &columns[i], sizeof(Quad));
     }
   }
   for (; r < words.rows; ++r) {

@@ -71,6 +71,7 @@ HWY_INLINE void store_rounded(void* out, const float* in, int count, float facto
   const hn::Rebind<Narrow, FloatTag> narrow;
   const hn::RebindToUnsigned<FloatTag> wide;
   const Floats shifter = all(kShifter + static_cast<float>(offset));
+#pragma GCC unroll 4
   for (int i = 0; i < count; i += kLanes) {
     const Floats shifted = hn::MulAdd(Whole{i}.load(in), all(factor), shifter);
     hn::StoreU(hn::TruncateTo(narrow, hn::BitCast(wide, shifted)), narrow,
@@ -171,33 +172,57 @@ float weigh_int16(std::byte* weights, float* scores, int count, const float* val
   return step / sum_of(mass);
 }
 
-// One row of an FSMN's output at a few places, whose sums hide each other's latency.
-template <class... Place>
-HWY_INLINE void convolve(float* out, const float* own, const Matrix& v, const Matrix& taps,
-                         bool accumulate, Place... at) {
-  Floats sums[] = {accumulate ? hn::Add(at.load(out), at.load(own)) : at.load(own)...};
+// kRows rows of an FSMN's output at a few places, whose sums hide each other's latency. `v` starts
+// at the row that the first tap reads, and `own` at the first row that is written.
+template <int kRows, class... Place>
+HWY_INLINE void convolve(Matrix out, Matrix own, Matrix v, Matrix taps, bool accumulate,
+                         Place... at) {
+  Floats sums[kRows][sizeof...(at)];
+  const auto update = [&](auto next) HWY_ATTR {
+#pragma GCC unroll 4
+    for (int r = 0; r < kRows; ++r) {
+      Floats* sum = sums[r];
+      (next(*sum++, r, at), ...);
+    }
+  };
+  update([&](Floats& sum, int r, auto place) HWY_ATTR {
+    sum = place.load(own.row<float>(r));
+    if (accumulate) sum = hn::Add(place.load(out.row<float>(r)), sum);
+  });
   for (int j = 0; j < taps.rows; ++j) {
-    Floats* sum = sums;
-    ((*sum = hn::MulAdd(at.load(taps.row<float>(j)), at.load(v.row<float>(j)), *sum), ++sum), ...);
+    update([&](Floats& sum, int r, auto place) HWY_ATTR {
+      sum = hn::MulAdd(place.load(taps.row<float>(j)), place.load(v.row<float>(r + j)), sum);
+    });
   }
-  const Floats* sum = sums;
-  (at.store(*sum++, out), ...);
+  update([&](Floats& sum, int r, auto place) HWY_ATTR { place.store(sum, out.row<float>(r)); });
+}
+
+template <int kRows>
+HWY_INLINE HWY_FLATTEN void fsmn_rows(Matrix out, Matrix v, const Memory& memory, int t,
+                                      bool accumulate) {
+  const int first_tap = std::max(memory.left - t, 0);
+  const int tap_count = std::min(memory.taps.rows, v.rows + memory.left - t) - first_tap;
+  const Matrix taps = memory.taps.slice_rows(first_tap, tap_count);
+  const Matrix window = v.slice_rows(t + first_tap - memory.left, tap_count + kRows - 1);
+  const auto at_places = [&](auto... at) HWY_ATTR {
+    convolve<kRows>(out.slice_rows(t, kRows), v.slice_rows(t, kRows), window, taps, accumulate,
+                    at...);
+  };
+  int c = 0;
+  for (; c + 2 * kLanes <= v.columns; c += 2 * kLanes) at_places(Whole{c}, Whole{c + kLanes});
+  for (; c < v.columns; c += kLanes) at_places(Tail{c, std::min(kLanes, v.columns - c)});
 }
 
 void fsmn(Matrix out, Matrix v, const Memory& memory, int first, int end, bool accumulate) {
-  for (int t = first; t < end; ++t) {
-    const int first_tap = std::max(memory.left - t, 0);
-    const int tap_count = std::min(memory.taps.rows, v.rows + memory.left - t) - first_tap;
-    const Matrix taps = memory.taps.slice_rows(first_tap, tap_count);
-    const Matrix window = v.slice_rows(t + first_tap - memory.left, tap_count);
-    const auto at_places = [&](auto... at) HWY_ATTR {
-      convolve(out.row<float>(t), v.row<float>(t), window, taps, accumulate, at...);
-    };
-    int c = 0;
-    for (; c + 4 * kLanes <= v.columns; c += 4 * kLanes) {
-      at_places(Whole{c}, Whole{c + kLanes}, Whole{c + 2 * kLanes}, Whole{c + 3 * kLanes});
+  constexpr int kTogether = 4;  // rows whose taps all lie within the sequence
+  const int inner_end = std::min(end, v.rows + memory.left + 1 - memory.taps.rows);
+  for (int t = first; t < end;) {
+    if (t >= memory.left && t + kTogether <= inner_end) {
+      fsmn_rows<kTogether>(out, v, memory, t, accumulate);
+      t += kTogether;
+    } else {
+      fsmn_rows<1>(out, v, memory, t++, accumulate);
     }
-    for (; c < v.columns; c += kLanes) at_places(Tail{c, std::min(kLanes, v.columns - c)});
   }
 }
 
