@@ -53,17 +53,16 @@ void divide(std::vector<float>& values, const std::vector<float>& divisors) {
 void DenseSource::append(const TensorSet& tensors, const std::string& name, int outputs, int inputs,
                          bool has_bias) {
   const Tensor tensor = tensors.get(name + ".weight", {outputs, inputs});
-  const auto read = [earlier = weights, tensor, outputs](int output, std::span<float> row) {
+  const auto read = [earlier = weights, tensor](int output, std::span<float> row) {
     if (output < earlier.outputs) return earlier.read(output, row);
     output -= earlier.outputs;
     tensor.read(static_cast<int64_t>(output) * row.size(), row);
-    // Rows are read in order, so the file's pages need not stay in memory beside their copy.
-    if (output == outputs - 1) tensor.file->evict(tensor.bytes);
   };
   if (has_bias) {
     const std::vector<float> bias = tensors.get(name + ".bias", {outputs}).floats();
     vectors.bias.insert(vectors.bias.end(), bias.begin(), bias.end());
   }
+  origins.push_back(tensor);
   weights = {weights.outputs + outputs, inputs, read};
   vectors.bias.resize(weights.outputs);
 }
@@ -79,7 +78,12 @@ std::vector<float> DenseSource::floats() const {
   for (int output = 0; output < weights.outputs; ++output) {
     weights.read(output, std::span(values).subspan(output * inputs, inputs));
   }
+  evict();
   return values;
+}
+
+void DenseSource::evict() const {
+  for (const Tensor& tensor : origins) tensor.file->evict(tensor.bytes);
 }
 
 Int8Dense round_to_int8(DenseSource source, std::shared_ptr<void> memory) {
@@ -89,7 +93,9 @@ Int8Dense round_to_int8(DenseSource source, std::shared_ptr<void> memory) {
     divide(vectors.norm_gain, factors);
     divide(vectors.norm_bias, factors);
   }
-  return {quantize(source.weights, std::move(memory)), std::move(vectors)};
+  Int8Dense dense = {quantize(source.weights, std::move(memory)), std::move(vectors)};
+  source.evict();
+  return dense;
 }
 
 void balance_across_relu(DenseSource& up, DenseSource& down) {

@@ -21,12 +21,15 @@ struct DenseVectors {
 struct DenseSource {
   WeightRows weights;
   DenseVectors vectors;
+  std::vector<Tensor> origins;  // that append() reads
 
   // Adds the rows of `name`.weight, which must be [outputs, inputs], and `name`.bias or zeros.
   void append(const TensorSet& tensors, const std::string& name, int outputs, int inputs,
               bool has_bias = true);
   void set_norm(const TensorSet& tensors, const std::string& name);
   std::vector<float> floats() const;
+  // Once the weights are converted, the file's pages need not stay in memory beside them.
+  void evict() const;
 };
 
 struct Int8Dense {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <cstring>
 #include <numeric>
 
 #include "base/aligned.h"
 #include "base/wide_vectors.h"
+#include "weights/panel.h"
 
 namespace harken {
 namespace {
@@ -36,13 +36,6 @@ int32_t round_row(std::span<int8_t> rounded, std::span<const float> row, float f
   });
 }
 
-void spread_over_panel(int8_t* panel, std::span<const int8_t> row) {
-#pragma GCC unroll 8
-  for (size_t i = 0; i < row.size(); i += Int8Matrix::kGroup) {
-    std::memcpy(panel + i * Int8Matrix::kPanel, &row[i], Int8Matrix::kGroup);
-  }
-}
-
 // Keeps a dead channel from being blown up without bound.
 void raise_small_values(std::vector<float>& sizes) {
   const float mean = std::reduce(sizes.begin(), sizes.end()) / static_cast<float>(sizes.size());
@@ -66,8 +59,10 @@ Int8Matrix quantize(const WeightRows& weights, std::shared_ptr<void> memory) {
   auto* sums = reinterpret_cast<int32_t*>(scales + rows);
 
   std::vector<float> row(matrix.inputs);
-  std::vector<int8_t> rounded(matrix.inputs);
+  constexpr int kPanel = Int8Matrix::kPanel;
+  std::vector<int8_t> panel_rows(kPanel * row.size());
   for (int output = 0; output < rows; ++output) {
+    const auto rounded = std::span(panel_rows).subspan(output % kPanel * row.size(), row.size());
     if (output < matrix.outputs) {
       weights.read(output, row);
     } else {
@@ -80,7 +75,11 @@ Int8Matrix quantize(const WeightRows& weights, std::shared_ptr<void> memory) {
       sums[output] = 0;
       std::ranges::fill(rounded, 0);
     }
-    spread_over_panel(values + matrix.offset(output, 0), rounded);
+    if (output % kPanel == kPanel - 1) {
+      const int words = matrix.inputs / Int8Matrix::kGroup;
+      write_to_panel(values + matrix.offset(output + 1 - kPanel, 0), panel_rows.data(), words,
+                     kPanel, words);
+    }
   }
   matrix.values = values;
   matrix.scales = scales;

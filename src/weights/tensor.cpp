@@ -36,6 +36,8 @@ void convert(std::span<const std::byte> bytes, size_t first, std::span<float> va
 
 void convert_q8(const std::byte* __restrict blocks, float* __restrict values, size_t count) {
   for (; count > 0; count -= Q8Block::kSize) {
+    // The processor's own fetching stops at each small page of a mapped file.
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(blocks) + 2048));
     const float scale = f16_to_float(element<uint16_t>({blocks, sizeof(Q8Block)}, 0));
     const auto* steps = reinterpret_cast<const int8_t*>(blocks + offsetof(Q8Block, values));
 #pragma GCC unroll 1  // GCC would unroll it first, and then not see the vectors

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <numbers>
 
+#include "weights/panel.h"
+
 namespace harken::cpu {
 namespace {
 
@@ -14,32 +16,6 @@ constexpr int kWidestHead = 128;
 constexpr int kLargestKey = 4095;
 // Queries whose scores are in memory together.
 constexpr int kQueryBlock = 96;
-
-using Quad = uint32_t __attribute__((vector_size(16)));
-
-// to[k][r] = word k of row r, where the rows of `to` are lines.
-void transpose(uint32_t* to, Matrix words) {
-  int r = 0;
-  for (; r + 4 <= words.rows; r += 4) {
-    for (int k = 0; k < words.columns; k += 4) {
-      const auto from = [&](int row) {
-        Quad quad;
-        std::memcpy(&quad, words.row<float>(r + row) + k, sizeof(quad));
-        return quad;
-      };
-      const auto low = [](Quad a, Quad b) { return Quad{a[0], b[0], a[1], b[1]}; };
-      const auto high = [](Quad a, Quad b) { return Quad{a[2], b[2], a[3], b[3]}; };
-      const Quad a = from(0), b = from(1), c = from(2), d = from(3);
-      const Quad columns[] = {low(low(a, c), low(b, d)), high(low(a, c), low(b, d)),
-                              low(high(a, c), high(b, d)), high(high(a, c), high(b, d))};
-      for (int i = 0; i < 4; ++i) std::memcpy(to + (k + i) * kPanel + r, &columns[i], sizeof(Quad));
-    }
-  }
-  for (; r < words.rows; ++r) {
-    for (int k = 0; k < words.columns; ++k)
-      std::memcpy(to + k * kPanel + r, words.row<float>(r) + k, kWordBytes);
-  }
-}
 
 void prefetch(Matrix matrix) {
   for (int r = 0; r < matrix.rows; ++r) {
@@ -112,9 +88,8 @@ class Attention::Head {
       machine_.kernels.round_to_int16(words, scales_ + first, keys, kLargestKey);
       keys = words;
     }
-    transpose(
-        reinterpret_cast<uint32_t*>(keys_ + first / kPanel * key_panel_bytes()) + first % kPanel,
-        keys);
+    write_to_panel(keys_ + first / kPanel * key_panel_bytes() + first % kPanel * kWordBytes,
+                   keys.data, keys.stride, keys.rows, keys.columns);
   }
 
   void store_values(int first, Matrix values) const {

@@ -68,7 +68,8 @@ class Tiles {
     const int higher = product.rows % tiles;
     for (int tile = 0; tile < tiles; ++tile) {
       const int rows = tile < higher ? low + 1 : low;
-      fetch_output(product, cursor.row, rows, cursor.column, kPanels);
+      if (product.finish.accumulate)
+        fetch_output(product, cursor.row, rows, cursor.column, kPanels);
       multiply_tile<Step::kRows, kVectors>(product, step, cursor, rows);
       cursor.row += rows;
       cursor.ahead += product.depth * cursor.ahead_step;
