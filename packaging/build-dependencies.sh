@@ -1,22 +1,29 @@
 #!/usr/bin/env bash
 # Builds the static libraries that benchmarks and releases link, from Debian's source packages.
 #
-#   packaging/build-dependencies.sh linux|windows PREFIX
+#   packaging/build-dependencies.sh PLATFORM PREFIX
 #
+# PLATFORM is linux (FFmpeg alone, with this machine's compiler), windows, or that of an archive.
 # Pass PREFIX to CMake as CMAKE_PREFIX_PATH. A library is built again only when its recipe
-# changes. docs/audio.md lists the Debian packages that this needs.
+# changes. FFMPEG_SOURCE may name a folder to build in place of Debian's FFmpeg.
+# docs/audio.md lists the Debian packages that this needs.
 set -euo pipefail
 
-if [[ $# != 2 || ! $1 =~ ^(linux|windows)$ ]]; then
-  echo "usage: $0 linux|windows PREFIX" >&2
+if [[ $# != 2 ]]; then
+  echo "usage: $0 linux|windows|linux-x64|linux-arm64|windows-x64 PREFIX" >&2
   exit 2
 fi
-system=$1
+# shellcheck source=packaging/platform.sh
+source "$(dirname "$0")/platform.sh"
+platform=$1
+use_platform "$platform"
 prefix=$(realpath -m "$2")
-toolchain=$(dirname "$(realpath "$0")")/mingw-w64.cmake
 records=$prefix/share/harken-dependencies
+licences=$prefix/share/licences
+[[ -z ${FFMPEG_SOURCE:-} ]] || FFMPEG_SOURCE=$(realpath -e "$FFMPEG_SOURCE")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
+export CCACHE_BASEDIR=$work
 
 # Unpacks a source package into ./source. apt gets a private state, in which the machine's own
 # lists are turned into source lists, so this needs no root and changes no setting.
@@ -38,10 +45,8 @@ fetch_source() {
 
 # cmake_install SOURCE OPTION...
 cmake_install() {
-  local cross=()
-  [[ $system == linux ]] || cross=(--toolchain "$toolchain")
-  cmake -G Ninja -B build "${cross[@]}" -DCMAKE_BUILD_TYPE=Release -DBUILD_SHARED_LIBS=OFF \
-    -DCMAKE_POSITION_INDEPENDENT_CODE=ON -DCMAKE_INSTALL_PREFIX="$prefix" \
+  cmake -G Ninja -B build "${toolchain[@]}" -DCMAKE_BUILD_TYPE=Release -DBUILD_SHARED_LIBS=OFF \
+    -DCMAKE_POSITION_INDEPENDENT_CODE=ON -DCMAKE_{INSTALL_PREFIX,PREFIX_PATH}="$prefix" \
     -DCMAKE_INSTALL_LIBDIR=lib -S "$@"
   cmake --build build --target install --parallel "$(nproc)"
 }
@@ -58,52 +63,102 @@ build_ffmpeg() {
     mp2float mp3float nellymoser opus 'pcm_*' speex truehd truespeech tta vorbis wavpack
     wmalossless wmapro wmav1 wmav2 wmavoice)
   local parsers=(aac aac_latm ac3 amr cook dca flac gsm mlp mpegaudio opus vorbis)
-  local cross=()
-  [[ $system == linux ]] || cross=(--target-os=mingw32 --arch=x86_64
-    --cross-prefix=x86_64-w64-mingw32- --cc=x86_64-w64-mingw32-gcc-posix
-    '--extra-cflags=-Wa,-muse-unaligned-vector-move')
+  local cross=(--cross-prefix="$triple-" --arch="${triple%%-*}")
+  case $platform in
+    linux) cross=() ;;
+    linux-*) cross+=(--target-os=linux) ;;
+    *) cross+=(--target-os=mingw32 '--extra-cflags=-Wa,-muse-unaligned-vector-move') ;;
+  esac
 
-  fetch_source ffmpeg
+  if [[ -n ${FFMPEG_SOURCE:-} ]]; then cp -r "$FFMPEG_SOURCE" source; else fetch_source ffmpeg; fi
+  # The LGPL asks for the very source that was compiled.
+  tar --sort=name --mtime=@0 --owner=0 --group=0 --numeric-owner --exclude=.pc --exclude=.git \
+    --transform 's|^source|ffmpeg|S' -cf "$records/ffmpeg-source.tar" source
   cd source
-  ./configure --prefix="$prefix" "${cross[@]}" --enable-pic --disable-debug --disable-doc \
+  cat LICENSE.md COPYING.LGPLv2.1 >"$licences/FFmpeg.txt"
+  # FFmpeg embeds these options, so they name no folder of this machine.
+  ./configure --prefix=/ --cc="${cc##*/}" "${cross[@]}" --enable-pic --disable-debug --disable-doc \
     --disable-programs --disable-autodetect --disable-network --disable-everything \
     --disable-{avdevice,avfilter,swscale} "${demuxers[@]/#/--enable-demuxer=}" \
     "${decoders[@]/#/--enable-decoder=}" "${parsers[@]/#/--enable-parser=}"
-  make -j "$(nproc)" install-libs install-headers
+  make -j "$(nproc)" DESTDIR="$prefix" install-libs install-headers
+  rm "$prefix"/lib/pkgconfig/lib{av*,swresample}.pc
 }
 
-# Schannel trusts the certificates of Windows itself.
+# Only what HTTPS needs. It reads no configuration and loads no module: those of the user's
+# system are meant for another OpenSSL.
+build_openssl() {
+  fetch_source openssl
+  cd source
+  cp LICENSE.txt "$licences/OpenSSL.txt"
+  CC=$cc AR=$triple-ar RANLIB=$triple-ranlib ./Configure "linux-${triple%%-*}" --prefix=/ \
+    --libdir=lib --openssldir=/etc/ssl -fPIC -O2 no-{shared,module,dso,engine,autoload-config} \
+    no-{tests,legacy,comp,dtls,srp,srtp,psk,cmp,cms,ct,ts,ec2m,dsa,ssl3,weak-ssl-ciphers} \
+    no-{aria,bf,blake2,camellia,cast,des,idea,md4,mdc2,ocb,rc2,rc4,rmd160,scrypt,seed,siphash} \
+    no-{siv,sm2,sm3,sm4,whirlpool}
+  make -j "$(nproc)" build_libs
+  make DESTDIR="$prefix" install_dev
+}
+
+build_zlib() {
+  fetch_source zlib
+  cd source
+  cp LICENSE "$licences/zlib.txt"
+  CC=$cc CHOST=$triple CFLAGS='-O2 -fPIC' ./configure --static --prefix="$prefix"
+  make -j "$(nproc)" libz.a
+  make install
+}
+
+# Schannel trusts the certificates of Windows itself. On Linux their place differs between
+# distributions, so none is built in, and src/hub/certificates.cpp looks for them.
 build_curl() {
+  local tls=(-DCURL_USE_SCHANNEL=ON -DENABLE_UNICODE=ON)
+  [[ $platform == windows* ]] ||
+    tls=(-DCURL_{USE_OPENSSL,DISABLE_NTLM,DISABLE_OPENSSL_AUTO_LOAD_CONFIG}'=ON'
+      -DCURL_CA_{BUNDLE,PATH}'=none')
   fetch_source curl
-  cmake_install source -DHTTP_ONLY=ON -DCURL_USE_SCHANNEL=ON -DCURL_ZLIB=OFF -DENABLE_UNICODE=ON \
-    -DCURL_USE_{LIBPSL,LIBSSH2}=OFF -DUSE_LIBIDN2=OFF -DBUILD_{CURL_EXE,TESTING}=OFF \
-    -DENABLE_MANUAL=OFF
+  cp source/COPYING "$licences/curl.txt"
+  cmake_install source "${tls[@]}" -DHTTP_ONLY=ON -DCURL_ZLIB=OFF -DCURL_USE_{LIBPSL,LIBSSH2}=OFF \
+    -DUSE_LIBIDN2=OFF -DBUILD_{CURL_EXE,TESTING}=OFF -DENABLE_MANUAL=OFF
 }
 
 build_googletest() {
   cmake_install /usr/src/googletest -DCMAKE_CXX_FLAGS_RELEASE=-O1
 }
 
-# Copies, because /usr/include on MinGW's path would hide its C library. zlib is copied without
-# its import library, which CMake would prefer.
-build_copies() {
-  mkdir -p "$prefix"/{include,lib,share/cmake,utf8cpp/lib/cmake}
+# Copies, because /usr/include on a cross-compiler's path would hide its C library.
+build_headers() {
+  mkdir -p "$prefix"/{include,share/cmake,utf8cpp/lib/cmake}
   cp -rL /usr/include/{CLI,hwy,nlohmann,utf8,utf8.h,utf8cpp} "$prefix/include"
   cp -rL /usr/share/cmake/{CLI11,nlohmann_json} "$prefix/share/cmake"
   # This one expects to lie four folders below its prefix.
   cp -rL /usr/lib/*/cmake/utf8cpp "$prefix/utf8cpp/lib/cmake"
+  cp /usr/share/doc/libcli11-dev/copyright "$licences/CLI11.txt"
+  cat /usr/share/{doc/libhwy-dev/copyright,common-licenses/Apache-2.0} >"$licences/Highway.txt"
+  cp /usr/share/doc/nlohmann-json3-dev/copyright "$licences/nlohmann-json.txt"
+  cp /usr/share/doc/libutfcpp-dev/copyright "$licences/UTF8-CPP.txt"
+  cat /usr/share/{doc/libgcc-s1/copyright,common-licenses/GPL-3} >"$licences/GCC-runtime.txt"
+}
+
+# zlib is copied without its import library, which CMake would prefer.
+build_mingw() {
   cp /usr/x86_64-w64-mingw32/lib/libz.a "$prefix/lib"
+  cp /usr/share/doc/libz-mingw-w64-dev/copyright "$licences/zlib.txt"
+  cp /usr/share/doc/mingw-w64-common/copyright "$licences/MinGW-w64.txt"
 }
 
 build() {
   local record=$records/$1 recipe
-  recipe=$(declare -f "build_$1" cmake_install && echo "$system $prefix")
+  recipe=$(declare -f "build_$1" cmake_install && echo "$triple $prefix")
+  if [[ $1 == ffmpeg && -n ${FFMPEG_SOURCE:-} ]]; then
+    recipe+=$(tar --sort=name -c -C "$FFMPEG_SOURCE" . | sha256sum)
+  fi
   if [[ -f $record && $(<"$record") == "$recipe" ]]; then
     echo "$1: up to date"
     return
   fi
   local start=$SECONDS
-  mkdir -p "$work/$1" "$records"
+  mkdir -p "$work/$1" "$records" "$licences"
   # As a job, because a command whose status is tested runs without set -e.
   (cd "$work/$1" && "build_$1") >"$record.log" 2>&1 &
   if ! wait $!; then
@@ -115,8 +170,12 @@ build() {
   echo "$1: built in $((SECONDS - start)) s"
 }
 
-libraries=(ffmpeg)
-[[ $system == linux ]] || libraries+=(curl googletest copies)
+case $platform in
+  linux) libraries=(ffmpeg) ;;
+  linux-*) libraries=(ffmpeg headers zlib openssl curl) ;;
+  windows) libraries=(ffmpeg headers mingw curl googletest) ;;
+  windows-x64) libraries=(ffmpeg headers mingw curl) ;;
+esac
 for library in "${libraries[@]}"; do
   build "$library"
 done
