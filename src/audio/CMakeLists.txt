@@ -1,7 +1,17 @@
 find_package(FFmpeg REQUIRED)
 
-add_library(harken_audio STATIC audio_source.cpp byte_input.cpp container_bytes.cpp decoder.cpp
-                                demuxer.cpp ffmpeg.cpp mono_converter.cpp)
+add_library(
+  harken_audio STATIC
+  audio_source.cpp
+  byte_input.cpp
+  container_bytes.cpp
+  damage_watch.cpp
+  decoder.cpp
+  demuxer.cpp
+  ffmpeg.cpp
+  mixing.cpp
+  packet_decoder.cpp
+  resampler.cpp)
 target_link_libraries(harken_audio PUBLIC harken_base PRIVATE FFmpeg::avformat FFmpeg::avcodec
                                                               FFmpeg::swresample FFmpeg::avutil)
 # MinGW's fseeko stops at 2 GB without it.

@@ -6,7 +6,7 @@
 
 #include "audio/byte_input.h"
 #include "audio/decoder.h"
-#include "audio/mono_converter.h"
+#include "audio/resampler.h"
 
 namespace harken {
 namespace {
@@ -27,19 +27,16 @@ class BlockSource : public AudioSource {
   }
 
  protected:
-  explicit BlockSource(const std::string& name) : converter_(name) {}
-
-  // Nothing at the end.
-  virtual std::optional<SoundBlock> next_block() = 0;
+  // Valid until the next call. Nothing at the end.
+  virtual std::optional<std::span<const float>> next_block() = 0;
 
   void refill() {
-    const std::optional<SoundBlock> block = next_block();
+    const std::optional<std::span<const float>> block = next_block();
     ended_ = !block;
-    ready_ = block ? converter_.convert(*block) : converter_.finish();
+    ready_ = block.value_or(std::span<const float>());
   }
 
  private:
-  MonoConverter converter_;
   std::span<const float> ready_;
   bool ended_ = false;
 };
@@ -47,17 +44,16 @@ class BlockSource : public AudioSource {
 class DecodedSource final : public BlockSource {
  public:
   DecodedSource(const ByteSource& bytes, const Observer& observer)
-      : BlockSource(bytes.name), decoder_(bytes, observer) {
+      : decoder_(bytes, observer) {
     refill();  // so that sound which cannot be decoded fails on opening
   }
 
   double expected_seconds() const override { return decoder_.expected_seconds(); }
 
+ void set_helpers(int threads) override { decoder_.set_helpers(threads); }
+
  private:
-  std::optional<SoundBlock> next_block() override {
-    const QuietFfmpeg quiet;
-    return decoder_.next_block();
-  }
+  std::optional<std::span<const float>> next_block() override { return decoder_.next_samples(); }
 
   Decoder decoder_;
 };
@@ -65,7 +61,7 @@ class DecodedSource final : public BlockSource {
 class SampleSource final : public BlockSource {
  public:
   SampleSource(std::span<const float> samples, int sample_rate, int channels)
-      : BlockSource(kName), samples_(samples), sample_rate_(sample_rate), channels_(channels) {
+      : samples_(samples), sample_rate_(sample_rate), channels_(channels) {
     check_sound_limits(kName, sample_rate, channels);
     if (samples.size() % channels != 0) {
       fail_to_read(kName, samples.size(), " samples do not divide among ", channels,
@@ -81,23 +77,26 @@ class SampleSource final : public BlockSource {
   static constexpr const char* kName = "audio samples";
   static constexpr size_t kBlockLength = 2048;  // stays in the first-level cache
 
-  std::optional<SoundBlock> next_block() override {
+  std::optional<std::span<const float>> next_block() override {
+    if (position_ == samples_.size()) return std::nullopt;
     const size_t length = std::min(kBlockLength, (samples_.size() - position_) / channels_);
-    if (length == 0) return std::nullopt;
-    plane_ = reinterpret_cast<const uint8_t*>(&samples_[position_]);
+    const auto* plane = reinterpret_cast<const uint8_t*>(&samples_[position_]);
     position_ += length * channels_;
-    return SoundBlock{.planes = &plane_,
-                      .format = AV_SAMPLE_FMT_FLT,
-                      .channels = channels_,
-                      .sample_rate = sample_rate_,
-                      .length = static_cast<int>(length)};
+    sound_.clear();
+    sound_.append({&plane, AV_SAMPLE_FMT_FLT, channels_, sample_rate_, static_cast<int>(length)});
+    output_.clear();
+    resampler_.convert(sound_, output_);
+    if (position_ == samples_.size()) resampler_.finish(output_);
+    return output_;
   }
 
   std::span<const float> samples_;
   int sample_rate_;
   int channels_;
   size_t position_ = 0;
-  const uint8_t* plane_ = nullptr;
+  MonoSound sound_;
+  Resampler resampler_{kName, {}};
+  std::vector<float> output_;
 };
 
 std::unique_ptr<AudioSource> decode(const ByteSource& bytes, const Observer& observer) {

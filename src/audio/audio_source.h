@@ -25,6 +25,9 @@ class AudioSource {
 
   // The length that the container claims, for progress alone; 0 if unknown.
   virtual double expected_seconds() const = 0;
+
+  // Lets this many threads decode ahead of read(), where that pays. It changes no sample.
+  virtual void set_helpers(int /*threads*/) {}
 };
 
 // Fills some of the buffer and returns the count of bytes; 0 is the end. It may throw.

@@ -118,8 +118,7 @@ class PeekedPipe {
 ByteSource bytes_of_file(const Path& path) {
   const std::shared_ptr<std::FILE> file = open_file(path, "rb");
   const std::string name = to_utf8(path);
-  std::error_code ignored;
-  if (std::filesystem::is_regular_file(path, ignored)) return bytes_of_regular_file(file, name);
+  if (is_file(path)) return bytes_of_regular_file(file, name);
   return bytes_of_pipe(reader_of(file, name), name);
 }
 

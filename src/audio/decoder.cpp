@@ -1,143 +1,151 @@
 #include "audio/decoder.h"
 
-#include <algorithm>
-#include <array>
+#include <cstring>
 #include <utility>
+
+#include "audio/audio_source.h"
 
 namespace harken {
 namespace {
 
-SoundBlock block_of(const AVFrame& frame) {
-  return {.planes = frame.extended_data,
-          .format = static_cast<AVSampleFormat>(frame.format),
-          .channels = frame.ch_layout.nb_channels,
-          .sample_rate = frame.sample_rate,
-          .length = frame.nb_samples};
+template <class T>
+std::future<T> ready(T value) {
+  std::promise<T> promise;
+  promise.set_value(std::move(value));
+  return promise.get_future();
 }
 
-// Telephones mark a pause with frames of a few bytes, which FFmpeg's decoders refuse.
-bool is_amr_pause(const AVCodecContext& codec, const AVPacket& packet) {
-  constexpr int kMaxPauseBytes = 6;
-  return (codec.codec_id == AV_CODEC_ID_AMR_NB || codec.codec_id == AV_CODEC_ID_AMR_WB) &&
-         packet.size <= kMaxPauseBytes;
-}
-
-SoundBlock amr_pause(const AVCodecContext& codec) {
-  constexpr int kFramesPerSecond = 50;
-  static constexpr std::array<float, 16000 / kFramesPerSecond> kSilence{};
-  static const auto* const kPlane = reinterpret_cast<const uint8_t*>(kSilence.data());
-  const int sample_rate = codec.codec_id == AV_CODEC_ID_AMR_NB ? 8000 : 16000;
-  return {.planes = &kPlane,
-          .format = AV_SAMPLE_FMT_FLT,
-          .channels = 1,
-          .sample_rate = sample_rate,
-          .length = sample_rate / kFramesPerSecond};
+std::shared_ptr<const Track> with_new_settings(const std::string& name, const AVStream& stream,
+                                               const uint8_t* settings, size_t size) {
+  auto track = std::make_shared<Track>(name, stream);
+  AVCodecParameters& parameters = *track->parameters;
+  av_freep(&parameters.extradata);
+  parameters.extradata = static_cast<uint8_t*>(av_mallocz(size + AV_INPUT_BUFFER_PADDING_SIZE));
+  if (parameters.extradata == nullptr) check_ffmpeg(AVERROR(ENOMEM));
+  std::memcpy(parameters.extradata, settings, size);
+  parameters.extradata_size = static_cast<int>(size);
+  return track;
 }
 
 }  // namespace
 
 Decoder::Decoder(ByteSource source, const Observer& observer)
-    : demuxer_(std::move(source)), observer_(observer) {
-  const AVPacket* first = demuxer_.next_packet();
-  open_codec();
-  send(first);
-}
+    : is_pipe_(!source.seek),
+      demuxer_(std::move(source)),
+      observer_(observer),
+      past_(ready(Resampler::Past())) {}
 
-void Decoder::open_codec() {
-  const AVCodecParameters& parameters = *demuxer_.track().codecpar;
-  const int channels = parameters.ch_layout.nb_channels;
-  if (parameters.sample_rate != 0 && channels != 0) {
-    check_sound_limits(demuxer_.name(), parameters.sample_rate, channels);
-  }
-  const AVCodec* kind = avcodec_find_decoder(parameters.codec_id);
-  if (kind == nullptr) {
-    fail_to_read(
-        demuxer_.name(), "its sound is in a codec that Harken cannot decode (",
-        parameters.codec_id == AV_CODEC_ID_NONE ? "unknown" : avcodec_get_name(parameters.codec_id),
-        "). Convert it to WAV or FLAC.");
-  }
-  codec_ = own(avcodec_alloc_context3(kind));
-  check_ffmpeg(avcodec_parameters_to_context(codec_.get(), &parameters));
-  codec_->pkt_timebase = demuxer_.track().time_base;
-  codec_->err_recognition = AV_EF_CRCCHECK;  // or damaged AC-3 is played as loud noise
-  const int status = avcodec_open2(codec_.get(), kind, nullptr);
-  if (status < 0) {
-    fail_to_read(demuxer_.name(), "the settings of its ", kind->name, " sound are damaged or ",
-                 "unsupported (", ffmpeg_error_text(status), "). Export it again, as WAV or FLAC.");
-  }
-}
-
-void Decoder::send(const AVPacket* packet) {
-  draining_ = packet == nullptr;
-  amr_pause_is_waiting_ = !draining_ && is_amr_pause(*codec_, *packet);
-  if (amr_pause_is_waiting_) return;
-  if (avcodec_send_packet(codec_.get(), packet) < 0 || demuxer_.saw_damage()) note_damage();
-}
-
-std::optional<SoundBlock> Decoder::next_block() {
-  for (;;) {
-    if (std::exchange(amr_pause_is_waiting_, false))
-      return pass(amr_pause(*codec_), AV_NOPTS_VALUE);
-    const int status = avcodec_receive_frame(codec_.get(), frame_.get());
-    if (status >= 0) {
-      if (frame_->decode_error_flags != 0) note_damage();
-      return pass(block_of(*frame_), frame_->pts);
+std::optional<std::span<const float>> Decoder::next_samples() {
+  const QuietFfmpeg quiet;
+  do {
+    while (!own_run_ && !has_read_all_ && helped_runs_.size() < helpers_ && helpers_pay()) {
+      hand_out_run();
     }
-    if (draining_ || status == AVERROR_EOF) break;
-    if (status == AVERROR(EAGAIN)) {
-      send(demuxer_.next_packet());
+    if (!helped_runs_.empty()) {
+      std::future<Output> oldest = std::move(helped_runs_.front());
+      helped_runs_.pop_front();
+      output_ = oldest.get();
+    } else if (!has_read_all_) {
+      decode_packet();
     } else {
-      note_damage();
+      watch_.report(observer_);
+      return std::nullopt;
     }
-  }
-  report_damage();
-  return std::nullopt;
+    watch_.follow(output_.frames);
+  } while (output_.samples.empty());
+  return output_.samples;
 }
 
-double Decoder::expected_seconds() const { return demuxer_.expected_seconds(codec_->bit_rate); }
+Packet Decoder::read_packet() {
+  const AVPacket* packet = demuxer_.next_packet();
+  // In some containers, the track's parameters are known only after its first packet.
+  if (!track_) track_ = std::make_shared<Track>(demuxer_.name(), demuxer_.track());
+  has_read_all_ = packet == nullptr;
+  if (has_read_all_) return {nullptr, demuxer_.saw_damage()};
 
-// Counts the block's time, and returns it.
-SoundBlock Decoder::pass(const SoundBlock& block, int64_t start_ticks) {
-  constexpr double kGapSeconds = 0.08;
-  if (start_ticks != AV_NOPTS_VALUE && demuxer_.gaps_are_damage()) {
-    const double start = to_seconds(start_ticks, codec_->pkt_timebase);
-    if (clock_seconds_ && start > *clock_seconds_ + kGapSeconds) note_damage();
-    clock_seconds_ = std::max(start, clock_seconds_.value_or(start));
+  size_t size = 0;
+  if (const uint8_t* settings = av_packet_get_side_data(packet, AV_PKT_DATA_NEW_EXTRADATA, &size)) {
+    track_ = with_new_settings(demuxer_.name(), demuxer_.track(), settings, size);
   }
-  const double seconds = static_cast<double>(block.length) / block.sample_rate;
-  decoded_seconds_ += seconds;
-  if (clock_seconds_) *clock_seconds_ += seconds;
-  return block;
+  ++run_size_.packets;
+  run_size_.bytes += packet->size;
+  run_size_.seconds += to_seconds(packet->duration, track_->time_base);
+  lead_in_.push_back({own(av_packet_clone(packet)), demuxer_.saw_damage()});
+  Packet newest = lead_in_.back();
+  if (std::ssize(lead_in_) > lead_in_packets(*track_->parameters)) lead_in_.erase(lead_in_.begin());
+  return newest;
 }
 
-void Decoder::note_damage() {
-  if (!first_damage_seconds_) first_damage_seconds_ = decoded_seconds_;
+bool Decoder::take_end_of_run() {
+  const bool is_full =
+      run_size_.seconds >= 20 || run_size_.packets >= 1024 || run_size_.bytes >= 2 << 20;
+  if (is_full) run_size_ = {};
+  return is_full || has_read_all_;
 }
 
-void Decoder::report_damage() const {
-  // A cut usually breaks the last packet, and in a format with no length that is its only sign.
-  constexpr double kLastPacketsSeconds = 0.25;
-  const bool damaged_inside =
-      first_damage_seconds_ && *first_damage_seconds_ < decoded_seconds_ - kLastPacketsSeconds;
-  // But what follows all the claimed sound is only a stray tag.
-  const double claimed = demuxer_.claimed_seconds();
-  const bool is_whole = claimed > 0 && decoded_seconds_ > claimed - 0.001;
-  const bool cut_off =
-      demuxer_.is_cut_off() || (first_damage_seconds_ && !damaged_inside && !is_whole);
-  if (!cut_off && !damaged_inside) return;
+// Reading ahead in a pipe would wait for sound that has yet to be spoken, and 16 kHz PCM takes less
+// time to decode than to hand over.
+bool Decoder::helpers_pay() const {
+  if (is_pipe_ || !track_) return false;
+  const AVCodecParameters& parameters = *track_->parameters;
+  const bool is_pcm = av_get_exact_bits_per_sample(parameters.codec_id) > 0;
+  return !(is_pcm && parameters.sample_rate == kSampleRate) && lead_in_packets(parameters) >= 0;
+}
 
-  const std::string& name = demuxer_.name();
-  if (decoded_seconds_ == 0) {
-    fail_to_read(name, "it is cut off or damaged, and none of its sound can be decoded. ",
-                 "Copy or export the recording again.");
+void Decoder::hand_out_run() {
+  struct Run {
+    std::shared_ptr<const Track> track;
+    std::vector<Packet> lead_in, packets;
+    std::future<Resampler::Past> past;
+    std::promise<Resampler::Past> next_past;
+  };
+  Run run = {track_, lead_in_};
+  do {
+    run.packets.push_back(read_packet());
+  } while (!take_end_of_run());
+  run.past = std::exchange(past_, run.next_past.get_future());
+
+  // `run` is a parameter, so that a failure breaks its promise at once and frees the next helper.
+  const auto decode = [](Run run) {
+    const QuietFfmpeg quiet;
+    Output output;
+    MonoSound sound;
+    PacketDecoder decoder(*run.track, run.lead_in);
+    for (const Packet& packet : run.packets) {
+      decoder.decode(packet, sound, output.frames);
+      if (&packet == run.packets.data()) {
+        sound.samples.reserve(sound.samples.size() * run.packets.size());
+      }
+    }
+    const Resampler::Past past = run.past.get();
+    Resampler::Past next_past = past;
+    next_past.extend(sound);
+    run.next_past.set_value(std::move(next_past));
+    Resampler resampler(run.track->name, past);
+    resampler.convert(sound, output.samples);
+    if (!run.packets.back().data) resampler.finish(output.samples);
+    return output;
+  };
+  helped_runs_.push_back(std::async(std::launch::async, decode, std::move(run)));
+}
+
+void Decoder::decode_packet() {
+  const std::shared_ptr<const Track> track = track_;
+  const std::vector<Packet> lead_in = own_run_ ? std::vector<Packet>() : lead_in_;
+  const Packet packet = read_packet();
+  if (!own_run_) {
+    own_run_.emplace(OwnRun{{track ? *track : *track_, lead_in}, {track_->name, past_.get()}});
   }
-  if (damaged_inside) {
-    observer_.log(LogLevel::kWarning, '"', name, "\" is damaged, first at ",
-                  seconds_text(*first_damage_seconds_), cut_off ? ", and may be cut off" : "",
-                  "; using the ", seconds_text(decoded_seconds_), " that can be decoded");
-  } else {
-    observer_.log(LogLevel::kWarning, '"', name, "\" is cut off at ",
-                  seconds_text(decoded_seconds_), "; using the sound up to there");
+  sound_.clear();
+  output_.frames.clear();
+  output_.samples.clear();
+  own_run_->decoder.decode(packet, sound_, output_.frames);
+  own_run_->resampler.convert(sound_, output_.samples);
+  if (has_read_all_) own_run_->resampler.finish(output_.samples);
+  bit_rate_ = own_run_->decoder.bit_rate();
+  if (take_end_of_run() && lead_in_packets(*track_->parameters) >= 0) {
+    past_ = ready(own_run_->resampler.past());
+    own_run_.reset();
   }
 }
 

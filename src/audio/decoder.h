@@ -1,12 +1,16 @@
-// Decodes a sound track frame by frame, playing past damage.
+// From a container's bytes to 16 kHz mono samples.
+//
+// A track in a common codec is cut into runs of about 20 s, each with a decoder of its own, so that
+// helper threads can work ahead. The cuts are the same without helpers, and so are the samples.
 #pragma once
 
+#include <deque>
+#include <future>
 #include <optional>
+#include <span>
 
-#include "audio/demuxer.h"
-#include "audio/ffmpeg.h"
-#include "audio/mono_converter.h"
-#include "base/observer.h"
+#include "audio/damage_watch.h"
+#include "audio/resampler.h"
 
 namespace harken {
 
@@ -14,29 +18,52 @@ class Decoder {
  public:
   Decoder(ByteSource source, const Observer& observer);
 
-  // Valid until the next call. Nothing at the end, where any damage is reported: by one warning, or
-  // by kBadAudio if it left no sound at all.
-  std::optional<SoundBlock> next_block();
+  // Valid until the next call. Nothing at the end, where any damage is reported.
+  std::optional<std::span<const float>> next_samples();
 
-  // 0 if unknown. It is known best after the first block.
-  double expected_seconds() const;
+  void set_helpers(int threads) { helpers_ = threads; }
+
+  // 0 if unknown. It is known best after the first samples.
+  double expected_seconds() const { return demuxer_.expected_seconds(bit_rate_); }
 
  private:
-  void open_codec();
-  void send(const AVPacket* packet);
-  SoundBlock pass(const SoundBlock& block, int64_t start_ticks);
-  void note_damage();
-  void report_damage() const;
+  struct Output {
+    std::vector<FrameNote> frames;
+    std::vector<float> samples;
+  };
+  // A run that the calling thread decodes, a packet at a time.
+  struct OwnRun {
+    PacketDecoder decoder;
+    Resampler resampler;
+  };
+  struct RunSize {
+    int packets = 0;
+    int64_t bytes = 0;
+    double seconds = 0;
+  };
 
+  Packet read_packet();
+  bool take_end_of_run();
+  bool helpers_pay() const;
+  void hand_out_run();
+  void decode_packet();
+
+  const bool is_pipe_;
   Demuxer demuxer_;
   const Observer& observer_;
-  FfmpegPtr<AVCodecContext> codec_;
-  FfmpegPtr<AVFrame> frame_ = own(av_frame_alloc());
-  bool draining_ = false;
-  bool amr_pause_is_waiting_ = false;
-  double decoded_seconds_ = 0;
-  std::optional<double> clock_seconds_;  // where the next frame should start
-  std::optional<double> first_damage_seconds_;
+  DamageWatch watch_{demuxer_};
+  std::shared_ptr<const Track> track_;
+  int64_t bit_rate_ = 0;
+  int helpers_ = 0;
+
+  bool has_read_all_ = false;
+  RunSize run_size_;
+  std::vector<Packet> lead_in_;        // the latest packets
+  std::future<Resampler::Past> past_;  // of the next run to start
+  std::optional<OwnRun> own_run_;
+  MonoSound sound_;
+  Output output_;
+  std::deque<std::future<Output>> helped_runs_;
 };
 
 }  // namespace harken

@@ -91,6 +91,15 @@ void Demuxer::correct_wav_header() {
   if (!extent.bytes_follow && !extent.data_end) stream.duration = AV_NOPTS_VALUE;
 }
 
+// With its usual 4 KB, FFmpeg spends longer on a packet than we do on its samples. The first
+// packets stay small, since FFmpeg probes them.
+void Demuxer::enlarge_wav_packets() {
+  constexpr int kPacketBytes = 32 << 10;
+  if (!format_is("wav") || input_.is_pipe()) return;
+  if (av_get_exact_bits_per_sample(track_->codecpar->codec_id) < 8) return;
+  av_opt_set_int(format_.get(), "max_size", kPacketBytes, AV_OPT_SEARCH_CHILDREN);
+}
+
 void Demuxer::choose_track() {
   track_ = best_sound_track(*format_);
   while (track_ == nullptr && avio_tell(input_.io()) < kTrackSearchBytes && read_any_packet()) {
@@ -136,6 +145,7 @@ const AVPacket* Demuxer::next_packet() {
     if (packet_->stream_index != track_->index || packet_->size == 0) continue;
     // In WAV the flag marks only a short last packet, which is normal if the length is unknown.
     if ((packet_->flags & AV_PKT_FLAG_CORRUPT) != 0 && !format_is("wav,w64")) saw_damage_ = true;
+    if (!std::exchange(has_given_packet_, true)) enlarge_wav_packets();
     return packet_.get();
   }
   return nullptr;

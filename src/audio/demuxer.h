@@ -37,6 +37,7 @@ class Demuxer {
  private:
   void open_container();
   void correct_wav_header();
+  void enlarge_wav_packets();
   void choose_track();
   bool read_any_packet();
   void follow_clock();
@@ -47,6 +48,7 @@ class Demuxer {
   FfmpegPtr<AVPacket> packet_ = own(av_packet_alloc());
   AVStream* track_ = nullptr;
   bool packet_is_waiting_ = false;
+  bool has_given_packet_ = false;
   bool saw_damage_ = false;
   std::optional<int64_t> wav_data_end_;
   double reached_seconds_ = 0;  // the latest end of a packet

@@ -77,6 +77,22 @@ video_first=(-map 1 -map 0)
   -map 0 -t 0 no_samples.flac
 cat first_half.aac second_half.aac >changing_rate.aac
 
+# Long enough for several of the decoder's runs, and never the same twice.
+sweep='0.3*sin(2*PI*(200*t+20*t*t))'
+"${ffmpeg[@]}" -f lavfi -i "aevalsrc=$sweep|0.5*$sweep:s=44100:d=65" -f lavfi -i anoisesrc=a=0.02:d=65:r=44100:seed=1 \
+  -filter_complex 'amerge,pan=stereo|c0=c0+c2|c1=c1,asplit=7[a][b][c][d][e][f][g]' \
+  -map '[a]' long.wav \
+  -map '[b]' -ar 11025 -c:a pcm_s24le long_slow.wav \
+  -map '[c]' -sample_fmt s16 long.flac \
+  -map '[d]' -compression_level 9 long.mp3 \
+  -map '[e]' -aac_coder fast -movflags faststart long.m4a \
+  -map '[f]' -compression_level 0 long.opus \
+  -map '[g]' -compression_level 0 -application voip -b:a 12k long_voice.opus
+# What one decoder makes of each from end to end.
+for name in long.mp3 long.m4a long.opus long_voice.opus; do
+  "${ffmpeg[@]}" -i "$name" -c:a pcm_f32le "$name.wav"
+done
+
 # A writer to a pipe cannot go back to fill in lengths.
 for format in wav flac matroska; do
   "${ffmpeg[@]}" "${sound[@]}" -f "$format" - >"piped.$format"

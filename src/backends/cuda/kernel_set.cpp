@@ -30,11 +30,6 @@ KernelSet open_file_set(const Path& path, const std::string& name) {
   return set;
 }
 
-bool is_present(const Path& path) {
-  std::error_code ignored;
-  return std::filesystem::exists(path, ignored);
-}
-
 std::string remedy_for_absence(const KernelSet& set, int capability) {
   if (capability < kOldestCapability) return "Harken needs a GTX 10 or a later card";
   if (capability < kOldestOfCuda13 && set.toolkit >= 13000) return "this card needs cuda12";
@@ -82,7 +77,7 @@ KernelSet parse_kernel_set(std::string_view bytes) {
 std::vector<KernelSet> find_kernel_sets(const Path& folder, const std::string& wanted) {
   if (!wanted.empty() && std::ranges::find(kSetNames, wanted) == std::end(kSetNames)) {
     const Path path = path_from_utf8(wanted);
-    if (!is_present(path)) {
+    if (!path_exists(path)) {
       fail(ErrorCode::kInvalidArgument, "there is no kernel set ", in_quotes(path),
            ". Name cuda12, cuda13, or a .kernels file.");
     }
@@ -93,7 +88,7 @@ std::vector<KernelSet> find_kernel_sets(const Path& folder, const std::string& w
   for (const char* name : kSetNames) {
     const Path path = folder / concat("harken-", name, ".kernels");
     // An empty folder would mean the current one, whose files are not ours to run.
-    if (!folder.empty() && is_present(path)) sets.push_back(open_file_set(path, name));
+    if (!folder.empty() && path_exists(path)) sets.push_back(open_file_set(path, name));
   }
   if (!embedded_set_bytes().empty()) sets.push_back(parse_kernel_set(embedded_set_bytes()));
   std::ranges::stable_sort(sets, std::greater(), &KernelSet::name);
