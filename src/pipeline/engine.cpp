@@ -1,10 +1,21 @@
 #include "pipeline/engine.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "base/host.h"
 #include "models/loading.h"
 
 namespace harken {
+namespace {
+
+// One core decodes MP3 about as fast as eight run SenseVoice, and a GPU outruns a dozen.
+int count_helpers(const Device& device, int threads) {
+  const int cores = threads > 0 ? threads : usable_cores();
+  return device.is_gpu() ? std::min(cores - 1, 12) : cores / 8;
+}
+
+}  // namespace
 
 Engine::Engine(EngineOptions options, const Observer& observer)
     : options_(std::move(options)), store_(options_.store), devices_(options_.device) {
@@ -16,7 +27,7 @@ Engine::Engine(EngineOptions options, const Observer& observer)
   const Path model = is_auto ? Path() : locate_named(observer);
   // A faulty model is reported before anything is downloaded for it.
   if (!is_auto) named_ = &load(options_.model, model, observer);
-  devices_.current();
+  decoding_helpers_ = count_helpers(*devices_.current(), options_.device.threads);
   if (const std::optional<Path> path = locate_vad(model, observer)) load_vad_from(*path);
   if (named_ != nullptr) announce(named_, "", observer);
   announce_moves(observer);

@@ -38,6 +38,8 @@ class Engine {
 
   // Where the next model will be loaded.
   std::shared_ptr<const Device> device() const { return devices_.current(); }
+  // Threads that may decode audio, beside the caller's.
+  int decoding_helpers() const { return decoding_helpers_; }
   const ModelStore& store() const { return store_; }
   Scheduler& scheduler() { return scheduler_; }
   const LoadedVad* vad() const { return vad_runner_ ? &vad_ : nullptr; }
@@ -72,6 +74,7 @@ class Engine {
   std::unique_ptr<PlacedModel> vad_runner_;
   LoadedVad vad_;
   const LoadedModel* named_ = nullptr;
+  int decoding_helpers_ = 0;
 
   std::mutex mutex_;  // for the two members below it
   std::map<std::string, std::unique_ptr<LoadedModel>> models_;

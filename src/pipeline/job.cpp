@@ -9,6 +9,7 @@ namespace {
 
 constexpr int kVoters = 3;
 constexpr size_t kMostHeldForVotes = 10;  // bounds the memory when an input opens with music
+constexpr int64_t kLongestLookahead = 600 * kSampleRate;
 constexpr int64_t kUsualLongestPiece = 30 * kSampleRate;
 
 double seconds(int64_t samples) { return static_cast<double>(samples) / kSampleRate; }
@@ -39,7 +40,10 @@ void Job::use_model(const LoadedModel& model) {
   phase_ = votes ? Phase::kChoosingLanguage : Phase::kTranscribing;
 }
 
-bool Job::advance() {
+bool Job::advance(int open_jobs) {
+  appetite_ = model_ != nullptr ? static_cast<int64_t>(model_->runner->appetite()) / open_jobs : 0;
+  finder_.set_lookahead(std::min(appetite_, kLongestLookahead));
+  finder_.stream().set_helpers(engine_.decoding_helpers() / open_jobs);
   const bool collected = collect();
   return feed() || collected;
 }
@@ -79,7 +83,7 @@ bool Job::has_room() const {
     return possible_voters() < kVoters && slots_.size() < kMostHeldForVotes;
   }
   // Enough for the batch that runs and for the next.
-  return slots_.size() < 2 || samples_in_flight_ < 2 * model_->runner->appetite();
+  return slots_.size() < 2 || samples_in_flight_ < 2 * appetite_;
 }
 
 void Job::submit(Slot& slot) {

@@ -16,8 +16,9 @@ class Job {
   Job(Engine& engine, Scheduler::Client& client, SampleStream stream, Request request,
       const Observer& observer);
 
-  // Does a bounded amount of work. False if it can only wait for the scheduler.
-  bool advance();
+  // Does a bounded amount of work. False if it can only wait for the scheduler. Memory and helper
+  // threads are shared evenly among `open_jobs`.
+  bool advance(int open_jobs);
 
   bool finished() const { return finder_.finished() && packer_.empty() && slots_.empty(); }
   double seconds_done() const;
@@ -55,6 +56,7 @@ class Job {
   SpeechFinder finder_;
   Packer packer_;
   std::deque<Slot> slots_;  // pieces in flight, in order
+  int64_t appetite_ = 0;    // its share of the model's
   int64_t samples_in_flight_ = 0;
   int64_t samples_done_ = 0;
   Transcript transcript_;

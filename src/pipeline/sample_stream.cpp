@@ -3,6 +3,12 @@
 #include <algorithm>
 
 namespace harken {
+namespace {
+
+// Each block repeats the end of the last, so that a chunk for the VAD lies within one.
+constexpr int64_t kOverlap = kSampleRate;
+
+}  // namespace
 
 Clip Clip::owning(int64_t start, std::vector<float> samples) {
   const auto owner = std::make_shared<const std::vector<float>>(std::move(samples));
@@ -13,32 +19,48 @@ double SampleStream::expected_seconds() const {
   return ended() ? static_cast<double>(end()) / kSampleRate : source_->expected_seconds();
 }
 
+void SampleStream::set_helpers(int threads) {
+  if (!ended()) source_->set_helpers(threads);
+}
+
 void SampleStream::read_until(int64_t position) {
-  if (ended() || position <= end()) return;
-  buffer_.erase(buffer_.begin(), buffer_.end() - std::ssize(held_));
-  // In blocks, so that a short input never pays for the size that was asked for.
-  constexpr int64_t kBlock = 8 * kSampleRate;
   while (!ended() && end() < position) {
-    const size_t filled = buffer_.size();
-    const size_t wanted = std::min(kBlock, position - end());
-    buffer_.resize(filled + wanted);
-    const size_t count = source_->read(std::span(buffer_).subspan(filled));
-    buffer_.resize(filled + count);
-    held_ = buffer_;
+    // A short input does not pay for the size that was asked for.
+    const double expected_end = (source_->expected_seconds() + 1) * kSampleRate;
+    const bool ends_sooner = expected_end > kSampleRate && expected_end > end() + 1.0 &&
+                             expected_end < static_cast<double>(position);
+    const int64_t wanted = (ends_sooner ? static_cast<int64_t>(expected_end) : position) - end();
+    const std::span<const float> repeated =
+        blocks_.back().samples.last(std::min(kOverlap, blocks_.back().size()));
+    const auto memory = std::make_shared_for_overwrite<float[]>(repeated.size() + wanted);
+    float* fresh = std::ranges::copy(repeated, memory.get()).out;
+    const size_t count = source_->read({fresh, static_cast<size_t>(wanted)});
+    blocks_.push_back({end() - std::ssize(repeated), {memory.get(), fresh + count}, memory});
     if (count < wanted) source_ = nullptr;
   }
 }
 
 void SampleStream::forget_before(int64_t position) {
-  if (position <= first_) return;
-  held_ = held_.subspan(position - first_);
-  first_ = position;
+  while (blocks_.size() > 1 && blocks_[1].start <= position) blocks_.pop_front();
 }
 
 Clip SampleStream::clip(int64_t begin, int64_t end) const {
-  const std::span<const float> samples = view(begin, end);
-  if (buffer_.empty()) return {begin, samples};
-  return Clip::owning(begin, {samples.begin(), samples.end()});
+  for (const Clip& block : blocks_) {
+    // A scrap is copied, so that it does not keep a whole block in memory.
+    const bool may_share = !block.owner || 2 * (end - begin) >= block.size();
+    if (may_share && block.start <= begin && end <= block.start + block.size()) {
+      return {begin, block.samples.subspan(begin - block.start, end - begin), block.owner};
+    }
+  }
+  std::vector<float> joined;
+  joined.reserve(end - begin);
+  for (const Clip& block : blocks_) {
+    const int64_t first = begin + std::ssize(joined) - block.start;
+    const int64_t last = std::min(end - block.start, block.size());
+    if (first < last)
+      joined.insert(joined.end(), &block.samples[first], block.samples.data() + last);
+  }
+  return Clip::owning(begin, std::move(joined));
 }
 
 }  // namespace harken

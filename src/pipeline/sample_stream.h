@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <span>
 #include <vector>
@@ -14,7 +15,7 @@ namespace harken {
 struct Clip {
   int64_t start = 0;
   std::span<const float> samples;
-  std::shared_ptr<const std::vector<float>> owner;  // null if the samples are the caller's
+  std::shared_ptr<const void> owner;  // null if the samples are the caller's
 
   static Clip owning(int64_t start, std::vector<float> samples);
   int64_t size() const { return std::ssize(samples); }
@@ -34,29 +35,24 @@ struct Speech {
 
 class SampleStream {
  public:
-  explicit SampleStream(AudioSource& source) : source_(&source) {}
+  explicit SampleStream(AudioSource& source) : source_(&source), blocks_(1) {}
   // Samples that are already as the models want them are never copied.
-  explicit SampleStream(std::span<const float> samples) : held_(samples) {}
+  explicit SampleStream(std::span<const float> samples) : blocks_{{0, samples}} {}
 
   // How far the input has been read, and whether that is all of it.
-  int64_t end() const { return first_ + std::ssize(held_); }
+  int64_t end() const { return blocks_.back().start + blocks_.back().size(); }
   bool ended() const { return source_ == nullptr; }
   double expected_seconds() const;
 
+  void set_helpers(int threads);
   void read_until(int64_t position);
   void forget_before(int64_t position);
 
-  // Valid until the next of the two calls above.
-  std::span<const float> view(int64_t begin, int64_t end) const {
-    return held_.subspan(begin - first_, end - begin);
-  }
   Clip clip(int64_t begin, int64_t end) const;
 
  private:
   AudioSource* source_ = nullptr;
-  std::vector<float> buffer_;
-  std::span<const float> held_;  // from first_ on
-  int64_t first_ = 0;
+  std::deque<Clip> blocks_;  // never empty; each starts no later than the last one ends
 };
 
 }  // namespace harken

@@ -25,19 +25,24 @@ bool SpeechFinder::advance(Scheduler::Source& source, std::vector<Speech>& speec
     advance_without_vad(speech);
     return true;
   }
-  if (scoring_) {
-    if (!ticket_.done) return false;
-    if (ticket_.error) std::rethrow_exception(ticket_.error);
-    take_scores(speech);
+  bool progressed = false;
+  for (; !chunks_.empty() && chunks_.front().ticket.done; chunks_.pop_front()) {
+    take_scores(chunks_.front(), speech);
+    progressed = true;
   }
-  scoring_ = request_scores(source);
-  if (!scoring_) {
+  // The lookahead grows with what has been scored, so that an input's first speech is not delayed.
+  const int64_t ahead = std::ssize(chunks_) * kChunkFrames * kHop;
+  if (!has_requested_all_ && ahead <= std::min(lookahead_, endpointer_.frames() * kHop)) {
+    has_requested_all_ = !request_scores(source);
+    progressed = true;
+  }
+  if (has_requested_all_ && chunks_.empty()) {
     // Speech that lasts to the end takes the samples after the last whole frame, too.
     if (endpointer_.open_since()) emit(stream_.end(), 0, speech);
     position_ = stream_.end();
     finished_ = true;
   }
-  return true;
+  return progressed;
 }
 
 void SpeechFinder::advance_without_vad(std::vector<Speech>& speech) {
@@ -52,9 +57,9 @@ void SpeechFinder::advance_without_vad(std::vector<Speech>& speech) {
   }
 }
 
-// False if every frame has its score.
+// False if there is no frame left to score.
 bool SpeechFinder::request_scores(Scheduler::Source& source) {
-  const int64_t next = endpointer_.frames();
+  const int64_t next = requested_frames_;
   const int64_t begin = std::max<int64_t>(next - vad_->frames_before, 0) * kHop;
   const int64_t last_frame = next + kChunkFrames + vad_->frames_after - 1;
   const int64_t end = last_frame * kHop + FilterBankSpec::kFrame;
@@ -62,15 +67,18 @@ bool SpeechFinder::request_scores(Scheduler::Source& source) {
   stream_.read_until(end);
   if (frame_count(stream_.end()) <= next) return false;
 
-  chunk_ = audible(stream_.clip(begin, std::min(end, stream_.end())));
-  ticket_.samples = chunk_.samples;
-  source.stage(*vad_->runner, ticket_);
+  Chunk& chunk = chunks_.emplace_back();
+  chunk.sound = audible(stream_.clip(begin, std::min(end, stream_.end())));
+  chunk.ticket.samples = chunk.sound.samples;
+  source.stage(*vad_->runner, chunk.ticket);
+  requested_frames_ += kChunkFrames;
   return true;
 }
 
-void SpeechFinder::take_scores(std::vector<Speech>& speech) {
+void SpeechFinder::take_scores(const Chunk& chunk, std::vector<Speech>& speech) {
+  if (chunk.ticket.error) std::rethrow_exception(chunk.ticket.error);
   const auto scores =
-      std::span(ticket_.silence).subspan(endpointer_.frames() - chunk_.start / kHop);
+      std::span(chunk.ticket.silence).subspan(endpointer_.frames() - chunk.sound.start / kHop);
   for (const float score : scores.first(std::min<size_t>(scores.size(), kChunkFrames))) {
     if (const std::optional<FrameRange> closed = endpointer_.push(score)) {
       position_ = std::max(position_, closed->begin * kHop);
@@ -91,7 +99,8 @@ void SpeechFinder::cut_overlong(int64_t known_end, int64_t least_left,
     // No scrap of a word is left over at the end.
     const int64_t latest = std::min(position_ + longest_clip_, known_end - longest_clip_ / 10);
     const int64_t earliest = position_ + longest_clip_ * 2 / 3;
-    speech.push_back(take_until(earliest + quietest_point(stream_.view(earliest, latest)), 0));
+    const Clip candidates = stream_.clip(earliest, latest);
+    speech.push_back(take_until(earliest + quietest_point(candidates.samples), 0));
   }
 }
 

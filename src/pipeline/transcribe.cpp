@@ -37,7 +37,7 @@ std::vector<Outcome> transcribe(Engine& engine, std::vector<Input> inputs, const
   // Returns whether the input is done with.
   const auto advance = [&](const OpenInput& input) {
     try {
-      progressed = input.job->advance() || progressed;
+      progressed = input.job->advance(static_cast<int>(open.size())) || progressed;
       if (!input.job->finished()) return false;
       outcomes[input.index].transcript = input.job->take_transcript();
       report(input);

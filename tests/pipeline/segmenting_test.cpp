@@ -62,14 +62,16 @@ class ZeroVad : public Vad {
 
 using Bounds = std::vector<std::pair<int64_t, int64_t>>;
 
-// Checks that decoded input and input in memory give the same clips, with the right samples.
+// Checks that decoded input and input in memory give the same clips, with the right samples,
+// however far the VAD looks ahead.
 Bounds find_speech(const Samples& sound, bool with_vad) {
   const auto runner = ZeroVad().make_runner({});
   const LoadedVad vad(ZeroVad(), *runner);
-  const auto find = [&](SampleStream stream) {
+  const auto find = [&](SampleStream stream, int64_t lookahead = 0) {
     Scheduler scheduler;
     Scheduler::Client client(scheduler);
     SpeechFinder finder(std::move(stream), with_vad ? &vad : nullptr, kLongest);
+    finder.set_lookahead(lookahead);
     Scheduler::Source source(client);
     std::vector<Speech> clips;
     while (!finder.finished()) {
@@ -90,6 +92,8 @@ Bounds find_speech(const Samples& sound, bool with_vad) {
   };
   Bounds bounds = find(SampleStream(sound));
   EXPECT_EQ(find(SampleStream(*open_audio_samples(sound, kSampleRate, 1))), bounds);
+  EXPECT_EQ(find(SampleStream(*open_audio_samples(sound, kSampleRate, 1)), 100 * kSampleRate),
+            bounds);
   return bounds;
 }
 
