@@ -1,8 +1,11 @@
-// Times the public API from samples in ordinary memory to text, each clip whole and with no VAD.
+// Times the public API: from samples in ordinary memory to text, each clip whole and with no VAD,
+// or from a file to text as `transcribe` does it.
 #include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <cstdio>
+#include <functional>
+#include <numbers>
 #include <stdexcept>
 
 #include <nlohmann/json.hpp>
@@ -18,10 +21,12 @@ using Clips = std::vector<std::vector<float>>;
 
 double rounded(double value) { return std::round(value * 1000) / 1000; }
 
-// Distinct stretches of `speech`, which wraps around, or babble if there is none.
-Clips make_clips(int count, double seconds, const std::vector<float>& speech) {
+// Distinct stretches of `speech`, which wraps around, or babble if there is none. Their lengths
+// lie evenly from `least` to `most` seconds, in no order.
+Clips make_clips(int count, double least, double most, const std::vector<float>& speech) {
   Clips clips;
   for (int i = 0; i < count; ++i) {
+    const double seconds = std::lerp(least, most, std::fmod(0.5 + i * std::numbers::phi, 1));
     if (speech.empty()) {
       clips.push_back(babble(seconds, i));
       continue;
@@ -33,15 +38,16 @@ Clips make_clips(int count, double seconds, const std::vector<float>& speech) {
   return clips;
 }
 
-Json measure(const Model& model, const Clips& clips, const harken_transcribe_options& options,
-             bool with_text) {
+Json measure(const Model& model, int count, const std::function<Audio(int)>& open,
+             const harken_transcribe_options& options, bool with_text) {
   using Clock = std::chrono::steady_clock;
   std::vector<Result> results;
   const auto run = [&] {
     results.clear();
     const Clock::time_point start = Clock::now();
     std::vector<Audio> audios;
-    for (const std::vector<float>& clip : clips) audios.push_back(Audio::samples(clip));
+    audios.reserve(count);
+    for (int i = 0; i < count; ++i) audios.push_back(open(i));
     results = model.transcribe(audios, options);
     return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
   };
@@ -55,7 +61,8 @@ Json measure(const Model& model, const Clips& clips, const harken_transcribe_opt
   // A GPU needs three runs to grow its memory and record its work.
   constexpr double kWarmUpMs = 300;
   constexpr double kMeasureMs = 700;
-  double spent = run();
+  const double first_ms = run();
+  double spent = first_ms;
   for (int runs = 1; runs < 3 && spent < 10 * kWarmUpMs; ++runs) spent += run();
   while (spent < kWarmUpMs) spent += run();
   const std::vector<std::string> expected = texts();
@@ -67,14 +74,25 @@ Json measure(const Model& model, const Clips& clips, const harken_transcribe_opt
   }
   std::ranges::sort(times);
   uint64_t tokens = 0;
-  for (const Result& result : results) tokens += result.transcript().token_count;
+  double seconds = 0;
+  double speech_seconds = 0;
+  for (const Result& result : results) {
+    tokens += result.transcript().token_count;
+    seconds += result.transcript().duration_seconds;
+    for (size_t i = 0; i < result.transcript().segment_count; ++i) {
+      const harken_segment& segment = *harken_result_segment(result.get(), i);
+      speech_seconds += segment.end_seconds - segment.start_seconds;
+    }
+  }
 
-  Json row = {{"clips", clips.size()},
-              {"seconds", rounded(static_cast<double>(clips[0].size()) / HARKEN_SAMPLE_RATE)},
+  Json row = {{"clips", count},
+              {"seconds", rounded(seconds / count)},
               {"ms", rounded(times[times.size() / 2])},
               {"least_ms", rounded(times.front())},
               {"most_ms", rounded(times.back())},
-              {"tokens", (tokens + clips.size() / 2) / clips.size()},
+              {"first_ms", rounded(first_ms)},
+              {"speech_seconds", rounded(speech_seconds / count)},
+              {"tokens", (tokens + count / 2) / count},
               {"device", results[0].transcript().device}};
   if (with_text) row["text"] = expected[0];
   return row;
@@ -88,9 +106,8 @@ void print_row(const Json& row) {
   std::snprintf(line.data(), line.size(), "%5d %8.2f %10.2f %10.2f %10.2f %11.0f %7d", clips,
                 seconds, ms, row["least_ms"].get<double>(), row["most_ms"].get<double>(),
                 clips * seconds * 1000 / ms, row["tokens"].get<int>());
-  const bool is_recording = row.contains("file");
-  print(line.data() +
-        (is_recording ? "  " + row.value("file", "") + ": " + row.value("text", "") : "") + "\n");
+  print(line.data() + (row.contains("file") ? "  " + row.value("file", "") : "") +
+        (row.contains("text") ? ": " + row.value("text", "") : "") + "\n");
 }
 
 }  // namespace
@@ -103,9 +120,10 @@ int bench(ModelArguments model_arguments, const BenchArguments& arguments, Conso
       arguments.speech.empty() ? std::vector<float>() : Audio::file(arguments.speech).read_all();
   Clips recordings;
   for (const std::string& path : arguments.recordings) {
-    recordings.push_back(Audio::file(path).read_all());
+    Audio audio = Audio::file(path);  // a wrong name is refused before the model is loaded
+    if (!arguments.from_file) recordings.push_back(audio.read_all());
   }
-  model_arguments.vad = "none";
+  if (!arguments.from_file) model_arguments.vad = "none";
   const Model model = load_model(model_arguments, console);
   const harken_transcribe_options options = transcribe_options(model_arguments);
 
@@ -117,13 +135,29 @@ int bench(ModelArguments model_arguments, const BenchArguments& arguments, Conso
       print("clips  seconds  median ms   least ms    most ms  x realtime  tokens\n");
     print_row(row);
   };
-  for (size_t i = 0; i < recordings.size(); ++i) {
-    Json row = {{"file", arguments.recordings[i]}};
-    row.update(measure(model, Clips(arguments.clips, recordings[i]), options, true));
+  const auto add_clips = [&](const Clips& clips, Json row) {
+    const auto open = [&](int i) { return Audio::samples(clips[i]); };
+    row.update(measure(model, arguments.clips, open, options, row.contains("file")));
     add(row);
+  };
+  for (size_t i = 0; i < arguments.recordings.size(); ++i) {
+    const std::string& path = arguments.recordings[i];
+    Json row = {{"file", path}};
+    if (arguments.from_file) {
+      const auto open = [&](int /*clip*/) { return Audio::file(path); };
+      row.update(measure(model, arguments.clips, open, options, false));
+      add(row);
+    } else {
+      add_clips(Clips(arguments.clips, recordings[i]), row);
+    }
   }
-  for (const double seconds : recordings.empty() ? arguments.seconds : std::vector<double>()) {
-    add(measure(model, make_clips(arguments.clips, seconds, speech), options, false));
+  if (arguments.mixed) {
+    const auto [least, most] = std::ranges::minmax(arguments.seconds);
+    add_clips(make_clips(arguments.clips, least, most, speech), Json::object());
+  } else if (arguments.recordings.empty()) {
+    for (const double seconds : arguments.seconds) {
+      add_clips(make_clips(arguments.clips, seconds, seconds, speech), Json::object());
+    }
   }
   if (arguments.json) print(rows.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
   return 0;

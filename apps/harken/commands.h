@@ -40,6 +40,8 @@ struct BenchArguments {
   std::vector<double> seconds = {3, 10, 30};
   int clips = 1;
   std::string speech;
+  bool mixed = false;
+  bool from_file = false;
   bool json = false;
 };
 

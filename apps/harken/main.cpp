@@ -46,6 +46,14 @@ void add_device_options(CLI::App& command, ModelArguments& arguments) {
       ->option_text("fast|exact");
 }
 
+CLI::Option* add_vad_option(CLI::App& command, ModelArguments& arguments) {
+  return command
+      .add_option(
+          "--vad", arguments.vad,
+          "The VAD's file, or none; default: fsmn-vad.gguf beside the model, else downloaded")
+      ->type_name("FILE");
+}
+
 void add_model_options(CLI::App& command, ModelArguments& arguments, bool& quiet) {
   command
       .add_option("-m,--model", arguments.model,
@@ -86,11 +94,7 @@ int run(std::vector<std::string> words) {
                   "Audio or video files, or - for standard input")
       ->required();
   add_model_options(transcribe_command, model, quiet);
-  transcribe_command
-      .add_option(
-          "--vad", model.vad,
-          "The VAD's file, or none; default: fsmn-vad.gguf beside the model, else downloaded")
-      ->type_name("FILE");
+  add_vad_option(transcribe_command, model);
   transcribe_command
       .add_option("--format", transcribe_arguments.format, "One line for each input; default: txt")
       ->check(CLI::IsMember({"txt", "json"}))
@@ -114,6 +118,16 @@ int run(std::vector<std::string> words) {
                   "A recording to cut those lengths from; default: synthetic babble")
       ->type_name("FILE")
       ->excludes(recordings);
+  bench_command
+      .add_flag("--mixed", bench_arguments.mixed,
+                "One row, whose clips' lengths lie evenly between the least and the most --seconds")
+      ->excludes(recordings);
+  auto* from_file =
+      bench_command
+          .add_flag("--from-file", bench_arguments.from_file,
+                    "Time each recording as `transcribe` takes it: decoded, and through the VAD")
+          ->needs(recordings);
+  add_vad_option(bench_command, model)->needs(from_file);
   bench_command.add_flag("--json", bench_arguments.json, "Print the rows as JSON");
 
   CLI::App& doctor_command =

@@ -141,6 +141,10 @@ TEST_F(Program, BenchGivesARowForEachLengthOrRecording) {
   EXPECT_THAT(run("bench -m seeded.gguf --seconds 1.5 --clips 2 --json").out,
               StartsWith(R"([{"clips":2,"seconds":1.5,"ms":)"));
   EXPECT_THAT(run("bench -m seeded.gguf talk.wav").out, HasSubstr("talk.wav: " + expected_line()));
+  EXPECT_THAT(run("bench -m seeded.gguf --seconds 1 2 --clips 8 --mixed --json").out,
+              StartsWith(R"([{"clips":8,"seconds":1.5)"));
+  EXPECT_THAT(run("bench -m seeded.gguf --from-file --vad none talk.wav --json").out,
+              StartsWith(R"([{"file":"talk.wav","clips":1,)"));
   EXPECT_THAT(complaint("bench"), HasSubstr("names its model"));
 }
 

@@ -28,8 +28,9 @@ def test_sensevoice_and_the_vad_launch_alike(linux, windows, precision):
 def test_whisper_launches_alike(linux, windows):
     for harken in (linux, windows):
         shutil.copytree(named("HARKEN_TEST_WHISPER_TINY"), harken.folder / "tiny")
+        shutil.copy(named("HARKEN_TEST_DATA") / "speech/librivox-0880.wav", harken.folder / "clip.flac")
     arguments = "-m", "tiny", "--language", "en", "--vad", "none"
     text, launches = trace_of(linux, *arguments)
-    assert "window" in text
+    assert "young man" in text
     assert "harken_choose_tokens" in kernels_of(launches)
     assert trace_of(windows, *arguments) == (text, launches)
