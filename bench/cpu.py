@@ -9,6 +9,7 @@ more. Run it on an otherwise idle machine.
 """
 
 import argparse
+import contextlib
 import json
 import platform
 import re
@@ -18,11 +19,11 @@ import tempfile
 import wave
 from dataclasses import dataclass
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from faster_whisper import decode_audio  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
 BENCH = Path(__file__).resolve().parent
@@ -45,6 +46,28 @@ class Comparison:
     model: str
     ours: Command
     theirs: dict[str, Command]
+
+
+def read_recording(path: Path) -> NDArray[np.float32]:
+    """Only what is not a plain 16 kHz WAV needs faster-whisper's decoder."""
+    with contextlib.suppress(wave.Error, EOFError), wave.open(str(path), "rb") as file:
+        if file.getparams()[:3] == (1, 2, SAMPLE_RATE):
+            return np.frombuffer(file.readframes(file.getnframes()), "<i2") / np.float32(32768)
+    from faster_whisper import decode_audio  # type: ignore[import-untyped]
+
+    return np.asarray(decode_audio(str(path)), np.float32)
+
+
+def sensevoice_baselines(arguments: list[str]) -> dict[str, Command]:
+    commands: dict[str, Command] = {}
+    for title, package, script in SENSEVOICE_BASELINES:
+        if find_spec(package) is None:
+            print(f"{title} is not installed, so it is left out", file=sys.stderr)
+        else:
+            commands[f"{title} {release(package)}"] = [sys.executable, BENCH / script, *arguments]
+    if not commands:
+        sys.exit("SenseVoice has no baseline here; run `pip install -r bench/requirements.txt`")
+    return commands
 
 
 def join_recordings(recordings: list[NDArray[np.float32]], seconds: float) -> NDArray[np.float32]:
@@ -131,7 +154,7 @@ def describe_processor(device: str) -> str:
 
 
 def plan(args: argparse.Namespace, folder: Path) -> list[Comparison]:
-    recordings = [decode_audio(str(path)) for path in args.recordings]
+    recordings = [read_recording(path) for path in args.recordings]
     threads = ["--threads", str(args.threads)]
     language = ["--language", args.language]
     seconds = ["--seconds", *(f"{length:g}" for length in args.seconds)]
@@ -143,10 +166,7 @@ def plan(args: argparse.Namespace, folder: Path) -> list[Comparison]:
             Comparison(
                 "SenseVoice q8, seeded" if "seeded" in Path(args.sensevoice).name else "SenseVoice q8",
                 [*ours, "-m", args.sensevoice, "--speech", speech, *seconds],
-                {
-                    f"{title} {release(package)}": [sys.executable, BENCH / script, *threads, *seconds]
-                    for title, package, script in SENSEVOICE_BASELINES
-                },
+                sensevoice_baselines([*threads, *seconds]),
             )
         )
     for model in args.whisper:
