@@ -12,7 +12,7 @@
 #include "backends/cpu/products/product.h"
 
 namespace harken::cpu {
-namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces)
+namespace {
 
 template <class T, size_t kBytes>
 struct VectorOf {
