@@ -16,7 +16,7 @@ import contents
 from contents import Unpacked
 from kernel_sets import KernelSet, read_set
 from promises import ARCHITECTURES, EXTRA_SET, PLATFORMS, Broken, Platform, require
-from running import Case, machines
+from running import Case, Machine, machines
 
 # Windows is the harder test of this name, but every platform gets it.
 FOLDER_NAME = "语音 识别"
@@ -113,6 +113,18 @@ class Audit:
             model = str((shutil.copytree if source.is_dir() else shutil.copy)(source, folder / source.resolve().name))
         return Case(model, Path(shutil.copy(clip, folder / f"录音{Path(clip).suffix}")), text)
 
+    def consult_doctor(self, machine: Machine, unpacked: Unpacked) -> None:
+        """With the optional set beside the library for the while."""
+        names = [unpacked.platform.archive(unpacked.version)] * unpacked.platform.has_kernels
+        beside = unpacked.library.with_name(EXTRA_SET)
+        if names and (self.dist / EXTRA_SET).exists():
+            shutil.copy(self.dist / EXTRA_SET, beside)
+            names.append(EXTRA_SET)
+        try:
+            machine.check_doctor([KernelSet(**self.facts(name)["kernels"]) for name in names])
+        finally:
+            beside.unlink(missing_ok=True)
+
     def try_out(self, unpacked: Unpacked, cases: list[Case]) -> None:
         subject = unpacked.platform.name
         facts = self.facts(unpacked.platform.archive(unpacked.version))
@@ -127,7 +139,7 @@ class Audit:
                     machine.check_version(unpacked.version)
                 if machine is found[0]:
                     with self.check(subject, f"{machine.name}: doctor"):
-                        machine.check_doctor(facts.get("kernels"))
+                        self.consult_doctor(machine, unpacked)
                 with self.check(subject, f"{machine.name}: --backend cuda without a card"):
                     machine.check_refuses_without_a_card(cases[0])
                 for case in cases:

@@ -21,7 +21,10 @@ class KernelSet:
     cubins: list[int]
     ptx: list[int]
     kernels: int
-    sha256: str
+
+    @property
+    def images(self) -> list[str]:
+        return [f"sm_{n}" for n in self.cubins] + [f"compute_{n}" for n in self.ptx]
 
 
 def count_sets(data: bytes) -> int:
@@ -76,5 +79,4 @@ def read_set(data: bytes) -> KernelSet:
         cubins=sorted(found[False]),
         ptx=sorted(found[True]),
         kernels=len(every_kernel),
-        sha256=hashlib.sha256(data[opening.start() : end]).hexdigest(),
     )

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from contents import Unpacked
-from promises import NEWEST_GLIBC, require
+from kernel_sets import KernelSet
+from promises import NEWEST_GLIBC, require, require_same
 
 _PATIENCE_SECONDS = 1800  # emulated SIMD is slow
 _COMPILERS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "harken-release/compilers"
@@ -52,12 +53,14 @@ class Machine:
         said = self.succeed("--version").stdout.strip()
         require(said == f"harken {version}", f'it calls itself "{said}"')
 
-    def check_doctor(self, kernels: dict[str, object] | None) -> None:
+    def check_doctor(self, sets: list[KernelSet]) -> None:
+        """The library must accept these sets, and see in them what the audit saw."""
         report = json.loads(self.succeed("doctor", "--json").stdout)
         require(report["cpu"]["problem"] is None, f"the CPU fails: {report['cpu']['problem']}")
-        # The library refuses a set of another build, wherever a card would have shown it.
-        build = kernels["build"] if kernels else report["build_hash"]
-        require(report["build_hash"] == build, f"the library is of build {report['build_hash']}, its set of {build}")
+        for listed in report["kernel_sets"]:
+            require(listed["problem"] is None, f"it refuses {listed['name']}: {listed['problem']}")
+        seen = {f"{listed['toolkit']} {image}" for listed in report["kernel_sets"] for image in listed["images"]}
+        require_same(seen, {f"{kernels.toolkit} {image}" for kernels in sets for image in kernels.images}, "images")
 
     def transcribe(self, case: Case, vad: list[str]) -> dict[str, object]:
         start = time.monotonic()

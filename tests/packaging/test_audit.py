@@ -150,7 +150,7 @@ def test_a_set_that_its_own_library_would_refuse(copy: Copy) -> None:
     kernels = copy.unpacked.read_kernels()
     assert kernels
     replace(copy.unpacked.library, f'"build":"{kernels.build}"'.encode(), b'"build":"0000000000000000"')
-    copy.fails("Wine: doctor", "its set of 0000000000000000")
+    copy.fails("Wine: doctor", "it refuses cuda12")
 
 
 def test_a_missing_download(copy: Copy) -> None:

@@ -1,7 +1,6 @@
 """Other projects link Harken through find_package: from an archive, and after `cmake --install`."""
 
 import os
-import shlex
 import shutil
 import subprocess
 import sys
@@ -57,9 +56,9 @@ def test_a_clone_installs_and_transcribes(case: Case, tmp_path: Path, monkeypatc
     subprocess.run(["git", "clone", "--quiet", ROOT.as_uri(), clone], check=True)
     monkeypatch.setenv("CCACHE_BASEDIR", str(clone))  # so that the objects of build/ serve
     # The kernels are left out, because compiling them would be most of this test's time.
-    options = [*shlex.split(os.environ.get("CMAKE_ARGS", "")), "-DHARKEN_TESTS=OFF", "-DHARKEN_CUDA=OFF"]
-    built = build(clone, "clone/build", *options)
-    subprocess.run(["cmake", "--install", built, "--prefix", prefix], check=True)
+    monkeypatch.setenv("CMAKE_ARGS", os.environ.get("CMAKE_ARGS", "") + " -DHARKEN_CUDA=OFF")
+    subprocess.run([clone / "scripts/build", "harken", "harken_program"], check=True)
+    subprocess.run(["cmake", "--install", clone / "build", "--prefix", prefix], check=True)
     shutil.rmtree(clone)
 
     Machine("Linux", [prefix / "bin/harken"]).transcribe(case, ["--vad", "none"])

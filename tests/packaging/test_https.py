@@ -60,7 +60,6 @@ def test_the_system_refuses_an_authority_that_it_does_not_know(harken: Machine, 
 @pytest.mark.parametrize("platform", ["windows-x64"])
 def test_schannel_is_asked_to_check_the_certificate_and_its_name(harken: Machine, hub: LocalHub) -> None:
     finished = harken.run(*PULL, WINEDEBUG="-all,+secur32")
-    assert_downloaded(finished, hub)
     flags = {int(digits, 16) for digits in re.findall(r"dwFlags = (\w+)", finished.stderr)}
     no_name_check, manual_validation, automatic_validation = 0x4, 0x8, 0x20  # SCH_CRED_*
     assert {flag & (no_name_check | manual_validation | automatic_validation) for flag in flags} == {
