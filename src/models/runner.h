@@ -12,13 +12,21 @@
 #include <vector>
 
 #include "backends/ops.h"
+#include "text/transcript.h"
 
 namespace harken {
+
+class Hotwords;
 
 struct Request {
   std::string language;  // one of Abilities::languages; empty to detect it
   bool normalize_text = true;
   bool listen_only = false;  // only the verdict and the language are wanted
+  bool word_times = false;
+  bool translate = false;  // into English
+  int beams = 1;
+  std::string prompt;
+  std::shared_ptr<const Hotwords> hotwords;  // may be null
 };
 
 // A stretch of text. Times are in samples from the start of its piece.
@@ -28,6 +36,7 @@ struct Passage {
   std::string text;  // valid UTF-8, trimmed and not empty
   std::string emotion;
   std::string event;
+  std::vector<Word> words;  // if they were asked for; in seconds from the start of the piece
 };
 
 // In rising order of belief.
@@ -117,6 +126,9 @@ struct Abilities {
   bool pads_pieces = false;      // a short piece costs as much as the longest, so pack them
   bool shares_language = false;  // an input's pieces should be told one language
   bool can_skip_normalization = false;
+  bool can_prompt = false;
+  bool can_translate = false;
+  int most_beams = 1;
 };
 
 class Recognizer : public Model {

@@ -6,6 +6,14 @@
 
 namespace harken {
 
+struct Word {
+  std::string text;  // with its punctuation
+  bool space_before = false;
+  double start_seconds = 0;
+  double end_seconds = 0;
+  float probability = 0;
+};
+
 struct Segment {
   double start_seconds = 0;
   double end_seconds = 0;
@@ -13,6 +21,8 @@ struct Segment {
   std::string language;
   std::string emotion;  // these two are empty where the model gives none
   std::string event;
+  std::vector<Word> words;  // empty if word times were not wanted
+  int channel = 0;          // from 1 if the channels were transcribed apart
 };
 
 struct Transcript {
