@@ -7,6 +7,7 @@ namespace {
 
 // Each block repeats the end of the last, so that a chunk for the VAD lies within one.
 constexpr int64_t kOverlap = kSampleRate;
+constexpr double kLongestBlock = 64 * kSampleRate;
 
 }  // namespace
 
@@ -26,10 +27,11 @@ void SampleStream::set_helpers(int threads) {
 void SampleStream::read_until(int64_t position) {
   while (!ended() && end() < position) {
     // A short input does not pay for the size that was asked for.
-    const double expected_end = (source_->expected_seconds() + 1) * kSampleRate;
-    const bool ends_sooner = expected_end > kSampleRate && expected_end > end() + 1.0 &&
-                             expected_end < static_cast<double>(position);
-    const int64_t wanted = (ends_sooner ? static_cast<int64_t>(expected_end) : position) - end();
+    const double expected = source_->expected_seconds() * kSampleRate;
+    const double likely_left = expected + kSampleRate - static_cast<double>(end());
+    const double most =
+        expected > 0 && likely_left >= 1 ? std::min(likely_left, kLongestBlock) : kLongestBlock;
+    const int64_t wanted = std::min(position - end(), static_cast<int64_t>(most));
     const std::span<const float> repeated =
         blocks_.back().samples.last(std::min(kOverlap, blocks_.back().size()));
     const auto memory = std::make_shared_for_overwrite<float[]>(repeated.size() + wanted);

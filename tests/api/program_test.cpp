@@ -103,7 +103,7 @@ TEST_F(Program, RefusesOptionsThatItCannotHonour) {
   EXPECT_THAT(complaint(seeded + "--language de talk.wav"),
               HasSubstr("does not know the language"));
   EXPECT_THAT(complaint(seeded + "--no-timestamps talk.wav"), HasSubstr("SenseVoice"));
-  EXPECT_THAT(complaint(seeded + "--backend cpu --device 0 talk.wav"), HasSubstr("picks a GPU"));
+  EXPECT_THAT(complaint(seeded + "--backend cpu --device 0 talk.wav"), HasSubstr("is for a GPU"));
   EXPECT_THAT(complaint(seeded + "--format doc talk.wav"), HasSubstr("--format"));
   EXPECT_THAT(complaint(seeded + "--threads 0 talk.wav"), HasSubstr("--threads"));
   EXPECT_THAT(complaint(""), HasSubstr("Examples"));

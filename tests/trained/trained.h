@@ -55,8 +55,8 @@ class Trained : public OnEachDevice {
     const auto source = open_audio_file(data / name, observer);
     SampleStream stream(*source);
     stream.read_until(INT64_MAX);
-    const auto samples = stream.view(0, stream.end());
-    return {samples.begin(), samples.end()};
+    const Clip all = stream.clip(0, stream.end());
+    return {all.samples.begin(), all.samples.end()};
   }
 
   Path vad_file() const { return data / "fsmn-vad/fsmn-vad.gguf"; }
