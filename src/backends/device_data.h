@@ -4,6 +4,12 @@
 
 #include <cstdint>
 
+#ifdef __CUDACC__
+#define HARKEN_PORTABLE __host__ __device__ inline
+#else
+#define HARKEN_PORTABLE inline
+#endif
+
 namespace harken {
 
 // One sequence of a packed batch, in rows or samples.
@@ -20,6 +26,8 @@ struct TopTokens {
   float blank_logit;        // that of id 0
   float log_sum_exp;        // over the allowed ids; not finite if one of their logits is not
 };
+
+constexpr int kDecoderHead = 64;  // the width of every head of a decoder
 
 // One (hypothesis, position) row of a decoder.
 struct DecoderRow {

@@ -100,6 +100,8 @@ struct ReplayKey {
   auto operator<=>(const ReplayKey&) const = default;
 };
 
+class DecoderOps;
+
 class Ops {
  public:
   virtual ~Ops() = default;
@@ -124,9 +126,6 @@ class Ops {
   virtual std::unique_ptr<Linear> load_linear(std::span<const float> weights, int outputs,
                                               std::span<const float> bias, Precision precision) = 0;
   virtual std::unique_ptr<FilterBank> load_filter_bank(const FilterBankSpec& spec) = 0;
-
-  // The size of a CacheSection for keys and values of `width` columns; a multiple of 256.
-  virtual size_t cache_bytes(int capacity, int width) const = 0;
 
   // Runs `work`, or repeats what it did under the same key. Releasing any Buffer, Linear or
   // FilterBank forgets all keys, so no recording outlives the memory that it names.
@@ -196,29 +195,9 @@ class Ops {
   virtual void top_tokens(TopTokens* out, Matrix in, const Linear& head, const uint8_t* allowed,
                           int count) = 0;
 
-  // ---- Decoding. Matrix row r belongs to rows[r]; heads are 64 wide. For an idle row these
-  // operations touch no cache and no hypothesis, and write zeros to `out`. ----
+  // ---- Decoding ----
 
-  // out[r] = row `token` of table's weights + positions[position]
-  virtual void embed_tokens(Matrix out, const Linear& table, Matrix positions,
-                            const DecoderRow* rows) = 0;
-
-  // Fills whole sections: the r-th run of section.capacity rows of the operands `k` and `v` goes to
-  // the cache of rows[r], which is not idle. Caches may round to 16 bits, but not under kExact.
-  virtual void fill_cache(const DecoderRow* rows, CacheSection section, Matrix k, Matrix v) = 0;
-
-  // Attention over a whole section that fill_cache() wrote. `out` and `q` are operands.
-  virtual void cross_attention(Matrix out, Matrix q, const DecoderRow* rows,
-                               CacheSection section) = 0;
-
-  // Stores each row's k and v at its position, then attends to positions up to its own. Rows that
-  // share a cache are adjacent, at consecutive positions. All four matrices are operands.
-  virtual void causal_attention(Matrix out, Matrix q, Matrix k, Matrix v, const DecoderRow* rows,
-                                CacheSection section) = 0;
-
-  // Extends hypotheses[r] by one token from logits[r], as token_rules.h lays down.
-  virtual void choose_tokens(Hypothesis* hypotheses, DecoderRow* rows, Matrix logits,
-                             const TokenRules& rules) = 0;
+  virtual DecoderOps& decoder() = 0;
 };
 
 }  // namespace harken

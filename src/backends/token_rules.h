@@ -9,12 +9,6 @@
 
 #include "backends/device_data.h"
 
-#ifdef __CUDACC__
-#define HARKEN_PORTABLE __host__ __device__ inline
-#else
-#define HARKEN_PORTABLE inline
-#endif
-
 namespace harken {
 
 // Allowed are the ids in [first_other, rules.first_time) and in [first_time, time_end), except

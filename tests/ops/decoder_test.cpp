@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "backends/decoder_ops.h"
 #include "base/error.h"
 #include "ops/backends.h"
 
@@ -25,8 +26,8 @@ TEST_P(OpsTest, EmbedTokens) {
       const std::vector<DecoderRow> rows = {
           {nullptr, 0, 0}, kIdleRow, {nullptr, 1000, 447}, {nullptr, 17, 3}, {nullptr, 531, 4}};
       const Matrix out = rig.output(5, 384);
-      rig.ops.embed_tokens(out, rig.linear(seeded_layer(1001, 384), arithmetic, false),
-                           rig.matrix(rig.random(448, 384, 0.05F)), rig.array(rows));
+      rig.ops.decoder().embed_tokens(out, rig.linear(seeded_layer(1001, 384), arithmetic, false),
+                                     rig.matrix(rig.random(448, 384, 0.05F)), rig.array(rows));
       // A weight that was rounded to bf16 may be three times the row's RMS.
       rig.record("out", out, arithmetic == Arithmetic::kInt8 ? kSingle : kHalf);
     });
@@ -40,7 +41,7 @@ TEST_P(OpsTest, CrossAttention) {
   };
   for (const Case test : {Case{1500, 384, 1}, {37, 1280, 1e6F}, {1, 128, 1}}) {
     compare(concat(test.capacity, " keys of ", test.width), [&](Rig& rig) {
-      const size_t bytes = rig.ops.cache_bytes(test.capacity, test.width);
+      const size_t bytes = rig.ops.decoder().cache_bytes(test.capacity, test.width);
       EXPECT_EQ(bytes % 256, 0);
       const CacheSection sections[] = {{0, test.capacity}, {bytes, test.capacity}};
       const DecoderRow first = {rig.poisoned(2 * bytes), 0, 0};
@@ -49,7 +50,7 @@ TEST_P(OpsTest, CrossAttention) {
         const int count = 2 * test.capacity;
         const Matrix k = rig.operands(rig.random(count, test.width, 2));
         const Matrix v = rig.operands(rig.random(count, test.width, test.value_deviation));
-        rig.ops.fill_cache(rig.array(std::vector{first, second}), section, k, v);
+        rig.ops.decoder().fill_cache(rig.array(std::vector{first, second}), section, k, v);
       }
       std::vector<DecoderRow> many(19, second);
       many[0] = many[1] = many[18] = first;
@@ -58,7 +59,7 @@ TEST_P(OpsTest, CrossAttention) {
         for (const CacheSection section : sections) {
           const Matrix q = operands_for(rig, rows, test.width);
           const Matrix out = rig.output(q.rows, test.width, rig.operand);
-          rig.ops.cross_attention(out, q, rig.array(rows), section);
+          rig.ops.decoder().cross_attention(out, q, rig.array(rows), section);
           rig.record(concat(q.rows, " rows at offset ", section.offset), out, kHalf);
         }
       }
@@ -72,7 +73,7 @@ TEST_P(OpsTest, CausalAttention) {
   constexpr int kCalls[][3] = {{4, 229, 0}, {1, 1, 0}, {1, 1, 1}, {0, 216, 17}, {0, 1, 0}};
   for (const int width : {128, 384}) {
     compare(concat("width ", width), [&](Rig& rig) {
-      const size_t bytes = rig.ops.cache_bytes(448, width);
+      const size_t bytes = rig.ops.decoder().cache_bytes(448, width);
       std::vector<DecoderRow> next(3);
       for (DecoderRow& row : next) row.cache = rig.poisoned(2 * bytes);
       for (const auto& counts : kCalls) {
@@ -84,7 +85,7 @@ TEST_P(OpsTest, CausalAttention) {
         for (const CacheSection section : {CacheSection{0, 448}, {bytes, 448}}) {
           const auto [q, k, v] = split_columns<3>(operands_for(rig, rows, 3 * width));
           const Matrix out = rig.output(q.rows, width, rig.operand);
-          rig.ops.causal_attention(out, q, k, v, rig.array(rows), section);
+          rig.ops.decoder().causal_attention(out, q, k, v, rig.array(rows), section);
           rig.record(concat("up to position ", next[1].position), out, kHalf);
         }
       }
@@ -153,7 +154,7 @@ TEST_P(OpsTest, ChooseTokens) {
         logits.at(7, 700) = logits.at(7, 35) = logits.at(7, 1050) = 20;  // a tie
         logits.at(8, 9) = kNan;                                          // banned
         rig.overwrite(device_logits, logits);
-        rig.ops.choose_tokens(hypotheses, rows, device_logits, rules);
+        rig.ops.decoder().choose_tokens(hypotheses, rows, device_logits, rules);
         record_choices(rig, concat("step ", step), hypotheses, rows, kRows);
       }
     });

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <vector>
 
+#include "backends/decoder_ops.h"
 #include "base/error.h"
 #include "ops/backends.h"
 
@@ -37,9 +38,9 @@ class Network {
   void decode(Matrix x, const DecoderRow* rows, CacheSection self, CacheSection cross) const {
     ops_.norm_linear(projected_, x, norm_, qkv_, {});
     const auto [q, k, v] = split_columns<3>(projected_);
-    ops_.causal_attention(context_, q, k, v, rows, self);
+    ops_.decoder().causal_attention(context_, q, k, v, rows, self);
     ops_.linear(x, context_, out_, {.accumulate = true});
-    ops_.cross_attention(context_, q, rows, cross);
+    ops_.decoder().cross_attention(context_, q, rows, cross);
     ops_.linear(x, context_, out_, {.accumulate = true});
   }
 
@@ -92,13 +93,13 @@ std::vector<Record> decode_among(Ops& ops, Arithmetic arithmetic, int count) {
   Rig rig(ops);
   const Network network(rig, arithmetic, count);
   const CacheSection self = {0, 8};
-  const CacheSection cross = {ops.cache_bytes(self.capacity, kWidth), 300};
+  const CacheSection cross = {ops.decoder().cache_bytes(self.capacity, kWidth), 300};
   const Matrix keys = rig.operands(rig.random(cross.capacity, kWidth));
   const Table own = rig.random(1, kWidth);
   std::vector<DecoderRow> rows(count);
   for (DecoderRow& row : rows) {
-    row.cache = rig.poisoned(cross.offset + ops.cache_bytes(cross.capacity, kWidth));
-    ops.fill_cache(rig.array(std::vector{row}), cross, keys, keys);
+    row.cache = rig.poisoned(cross.offset + ops.decoder().cache_bytes(cross.capacity, kWidth));
+    ops.decoder().fill_cache(rig.array(std::vector{row}), cross, keys, keys);
   }
   Table input = rig.random(count, kWidth);
   std::ranges::copy(own.values, &input.at(count - 1, 0));

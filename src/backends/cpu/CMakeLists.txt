@@ -8,6 +8,7 @@ add_library(
   harken_cpu STATIC
   attention.cpp
   cpu_backend.cpp
+  decoder.cpp
   filter_bank.cpp
   instruction_sets.cpp
   linear.cpp

@@ -1,21 +1,11 @@
 #include "backends/cpu/attention.h"
 
 #include <algorithm>
-#include <cmath>
-#include <cstring>
-#include <numbers>
 
-#include "weights/panel.h"
+#include "backends/cpu/head.h"
 
 namespace harken::cpu {
 namespace {
-
-constexpr int kDecoderHead = 64;
-constexpr int kWidestHead = 128;
-// 128 products of int16 queries and keys within this fit in 32 bits.
-constexpr int kLargestKey = 4095;
-// Queries whose scores are in memory together.
-constexpr int kQueryBlock = 96;
 
 void prefetch(Matrix matrix) {
   for (int r = 0; r < matrix.rows; ++r) {
@@ -30,148 +20,6 @@ Span overlap(Span a, Span b) {
 }
 
 }  // namespace
-
-// One head's keys and values, laid out for Product. With n values in a word:
-//   keys    [capacity / 16][width / n][16] words, for scores = queries · keys
-//   values  [width / 16][capacity / n][16] words, for out = weights · values
-//   then, for int16, the scale of each key and of each value
-// The encoder makes one in scratch memory, and a cache section is a row of them.
-class Attention::Head {
- public:
-  static size_t bytes(Precision precision, int capacity, int width) {
-    const size_t per_key = precision == Precision::kFast ? sizeof(int16_t) * width + sizeof(float)
-                                                         : sizeof(float) * width;
-    return 2 * per_key * round_up(capacity, kPanel);
-  }
-
-  Head(const Machine& machine, Precision precision, std::byte* memory, int capacity, int width)
-      : machine_(machine),
-        is_int16_(precision == Precision::kFast),
-        width_(width),
-        capacity_(round_up(capacity, kPanel)),
-        keys_(memory),
-        values_(keys_ + matrix_bytes()),
-        scales_(reinterpret_cast<float*>(values_ + matrix_bytes())) {}
-
-  // Writes positions from `first` on.
-  void store(int first, Matrix k, Matrix v) const {
-    for (int r = 0, count = 0; r < k.rows; r += count) {
-      count = std::min(kPanel - (first + r) % kPanel, k.rows - r);
-      store_keys(first + r, k.slice_rows(r, count));
-      store_values(first + r, v.slice_rows(r, count));
-    }
-  }
-
-  // Row r attends to the first `keys + growth * r` positions.
-  void attend(Matrix out, Matrix q, int keys, int growth, Workspace& workspace) const {
-    const RowBlocks blocks(q.rows, kQueryBlock, 1);
-    for (int i = 0; i < blocks.count(); ++i) {
-      const auto [first, count] = blocks[i];
-      attend_block(out.slice_rows(first, count), q.slice_rows(first, count), keys + growth * first,
-                   growth, workspace);
-    }
-  }
-
- private:
-  int words(int values) const { return is_int16_ ? ceil_div(values, 2) : values; }
-  size_t matrix_bytes() const {
-    return static_cast<size_t>(capacity_) * words(width_) * kWordBytes;
-  }
-  size_t key_panel_bytes() const { return static_cast<size_t>(words(width_)) * kLineBytes; }
-  size_t value_panel_bytes() const { return static_cast<size_t>(words(capacity_)) * kLineBytes; }
-
-  // These two take positions within one panel.
-  void store_keys(int first, Matrix keys) const {
-    alignas(kLineBytes) float rounded[kPanel][kWidestHead / 2];
-    if (is_int16_) {
-      const Matrix words = {rounded, keys.rows, width_ / 2, kWidestHead / 2};
-      machine_.kernels.round_to_int16(words, scales_ + first, keys, kLargestKey);
-      keys = words;
-    }
-    write_to_panel(keys_ + first / kPanel * key_panel_bytes() + first % kPanel * kWordBytes,
-                   keys.data, keys.stride, keys.rows, keys.columns);
-  }
-
-  void store_values(int first, Matrix values) const {
-    const auto line = [&](int column, int word) {
-      return values_ + column / kPanel * value_panel_bytes() + word * kLineBytes;
-    };
-    if (!is_int16_) {
-      for (int c = 0; c < width_; c += kPanel) {
-        for (int r = 0; r < values.rows; ++r)
-          std::memcpy(line(c, first + r), values.row<float>(r) + c, kLineBytes);
-      }
-      return;
-    }
-    // An even position starts a word, and the next one completes it.
-    alignas(kLineBytes) uint16_t rounded[kPanel + 1][kWidestHead];
-    const int odd = first % 2;
-    const int end = odd + values.rows;
-    for (int c = 0; c < odd * width_; ++c) {
-      rounded[0][c] = reinterpret_cast<const uint16_t*>(line(c, first / 2))[c % kPanel * 2];
-    }
-    machine_.kernels.round_to_int16({rounded[odd], values.rows, width_ / 2, kWidestHead / 2},
-                                    scales_ + capacity_ + first, values, kLargestValue);
-    std::fill_n(rounded[end], width_, 0);
-    for (int c = 0; c < width_; c += kPanel) {
-      auto* __restrict to = reinterpret_cast<uint16_t*>(line(c, first / 2));
-      for (int r = 0; r < end; r += 2, to += 2 * kPanel) {
-#pragma GCC unroll 1  // GCC would unroll it first, and then not see the vectors
-        for (int i = 0; i < kPanel; ++i) {
-          to[2 * i] = rounded[r][c + i];
-          to[2 * i + 1] = rounded[r + 1][c + i];
-        }
-      }
-    }
-  }
-
-  void attend_block(Matrix out, Matrix q, int keys, int growth, Workspace& workspace) const {
-    const RowKernels& kernels = machine_.kernels;
-    Multiply* const kernel = is_int16_ ? machine_.isa.multiply_int16 : machine_.isa.multiply_f32;
-    const int most_keys = keys + growth * (q.rows - 1);
-    const float softness = std::numbers::log2e_v<float> / std::sqrt(static_cast<float>(width_));
-
-    float factors[kQueryBlock];
-    std::fill_n(factors, q.rows, 1);
-    const Matrix queries = is_int16_ ? workspace.row.matrix(q.rows, words(width_)) : q;
-    if (is_int16_) kernels.round_to_int16(queries, factors, q, kLargestKey);
-    for (int r = 0; r < q.rows; ++r) factors[r] *= softness;
-    const Matrix scores = workspace.sums.matrix(q.rows, most_keys);
-    multiply(kernel, scores, queries, {keys_, key_panel_bytes()},
-             {.column_scales = is_int16_ ? scales_ : nullptr, .row_scales = factors});
-
-    const Matrix weights = is_int16_ ? workspace.inputs.matrix(q.rows, words(most_keys)) : scores;
-    for (int r = 0; r < q.rows; ++r) {
-      const int count = keys + growth * r;
-      auto* row = weights.row<float>(r);
-      factors[r] = is_int16_ ? kernels.weigh_int16(reinterpret_cast<std::byte*>(row),
-                                                   scores.row<float>(r), count, scales_ + capacity_)
-                             : kernels.weigh_f32(row, count);
-      std::fill(row + words(count), row + weights.columns, 0);
-    }
-    multiply(kernel, out, weights, {values_, value_panel_bytes()}, {.row_scales = factors});
-  }
-
-  const Machine& machine_;
-  bool is_int16_;
-  int width_;
-  int capacity_;
-  std::byte* keys_;
-  std::byte* values_;
-  float* scales_;
-};
-
-size_t Attention::cache_bytes(int capacity, int width) const {
-  return round_up(Head::bytes(precision_, capacity, kDecoderHead) * (width / kDecoderHead),
-                  kBufferAlignment);
-}
-
-Attention::Head Attention::cached_head(const DecoderRow& row, CacheSection section,
-                                       int head) const {
-  std::byte* memory = static_cast<std::byte*>(row.cache) + section.offset +
-                      head * Head::bytes(precision_, section.capacity, kDecoderHead);
-  return {machine_, precision_, memory, section.capacity, kDecoderHead};
-}
 
 // A thread keeps to the rows that it had in the linear layers, so that only the keys and values
 // pass between cores, and those after rounding.
@@ -226,64 +74,6 @@ void Attention::attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, c
                             part, first, first + rows.length, fsmn->accumulate);
     }
   });
-}
-
-void Attention::fill_cache(const DecoderRow* rows, CacheSection section, Matrix k, Matrix v) {
-  // A panel of positions at a time, across all heads, reads `k` and `v` in order.
-  const int panels = ceil_div(section.capacity, kPanel);
-  machine_.run(k.rows / section.capacity * panels, [&](int index, Workspace& /*workspace*/) {
-    const int window = index / panels;
-    const int first = index % panels * kPanel;
-    const Span source = {window * section.capacity + first,
-                         std::min(kPanel, section.capacity - first)};
-    for (int head = 0; head < k.columns / kDecoderHead; ++head) {
-      const Span columns = {head * kDecoderHead, kDecoderHead};
-      cached_head(rows[window], section, head)
-          .store(first, part_of(k, source, columns), part_of(v, source, columns));
-    }
-  });
-}
-
-template <class Task>
-void Attention::run_cached(Matrix out, const DecoderRow* rows, CacheSection section,
-                           const Task& task) {
-  runs_.clear();
-  for (int r = 0; r < out.rows; ++r) {
-    if (rows[r].position == DecoderRow::kIdle) {
-      std::fill_n(out.row<float>(r), out.columns, 0);
-    } else if (r > 0 && rows[r - 1].position != DecoderRow::kIdle &&
-               rows[r - 1].cache == rows[r].cache) {
-      ++runs_.back().length;
-    } else {
-      runs_.push_back({r, 1});
-    }
-  }
-  const int heads = out.columns / kDecoderHead;
-  machine_.run(static_cast<int>(runs_.size()) * heads, [&](int index, Workspace& workspace) {
-    const Span run = runs_[index / heads];
-    const int head = index % heads;
-    task(run, Span{head * kDecoderHead, kDecoderHead}, cached_head(rows[run.start], section, head),
-         workspace);
-  });
-}
-
-void Attention::cross_attention(Matrix out, Matrix q, const DecoderRow* rows,
-                                CacheSection section) {
-  run_cached(out, rows, section,
-             [&](Span run, Span columns, const Head& head, Workspace& workspace) {
-               head.attend(part_of(out, run, columns), part_of(q, run, columns), section.capacity,
-                           0, workspace);
-             });
-}
-
-void Attention::causal_attention(Matrix out, Matrix q, Matrix k, Matrix v, const DecoderRow* rows,
-                                 CacheSection section) {
-  run_cached(
-      out, rows, section, [&](Span run, Span columns, const Head& head, Workspace& workspace) {
-        const int first = rows[run.start].position;
-        head.store(first, part_of(k, run, columns), part_of(v, run, columns));
-        head.attend(part_of(out, run, columns), part_of(q, run, columns), first + 1, 1, workspace);
-      });
 }
 
 }  // namespace harken::cpu

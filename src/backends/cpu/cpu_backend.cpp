@@ -5,6 +5,7 @@
 #include <new>
 
 #include "backends/cpu/attention.h"
+#include "backends/cpu/decoder.h"
 #include "backends/cpu/filter_bank.h"
 #include "backends/cpu/linear.h"
 #include "backends/cpu/machine.h"
@@ -43,7 +44,9 @@ Matrix sequence_of(Matrix matrix, Span span) { return matrix.slice_rows(span.sta
 class CpuOps final : public Ops {
  public:
   CpuOps(const InstructionSet& isa, int threads, Precision precision)
-      : machine_(isa, threads), attention_(machine_, precision) {
+      : machine_(isa, threads),
+        attention_(machine_, precision),
+        decoder_(make_decoder(machine_, precision)) {
     traits_.name =
         concat("CPU (", isa.title, ", ", threads, threads == 1 ? " thread)" : " threads)");
     const double slowdown = precision == Precision::kExact ? 4 : 1;
@@ -90,10 +93,6 @@ class CpuOps final : public Ops {
 
   std::unique_ptr<FilterBank> load_filter_bank(const FilterBankSpec& spec) override {
     return std::make_unique<FoldedFilterBank>(spec);
-  }
-
-  size_t cache_bytes(int capacity, int width) const override {
-    return attention_.cache_bytes(capacity, width);
   }
 
   void log_mel(Matrix out, const Batch& frames, const float* samples, const Span* clips,
@@ -184,37 +183,7 @@ class CpuOps final : public Ops {
     cpu::top_tokens(machine_, out, in, own(head), allowed, count);
   }
 
-  void embed_tokens(Matrix out, const Linear& table, Matrix positions,
-                    const DecoderRow* rows) override {
-    for_each_row(out.rows, [&](int r) {
-      const DecoderRow& row = rows[r];
-      for (int c = 0; c < out.columns; ++c) {
-        out.row<float>(r)[c] =
-            row.position == DecoderRow::kIdle
-                ? 0
-                : own(table).weight(row.token, c) + positions.row<float>(row.position)[c];
-      }
-    });
-  }
-
-  void fill_cache(const DecoderRow* rows, CacheSection section, Matrix k, Matrix v) override {
-    attention_.fill_cache(rows, section, k, v);
-  }
-
-  void cross_attention(Matrix out, Matrix q, const DecoderRow* rows,
-                       CacheSection section) override {
-    attention_.cross_attention(out, q, rows, section);
-  }
-
-  void causal_attention(Matrix out, Matrix q, Matrix k, Matrix v, const DecoderRow* rows,
-                        CacheSection section) override {
-    attention_.causal_attention(out, q, k, v, rows, section);
-  }
-
-  void choose_tokens(Hypothesis* hypotheses, DecoderRow* rows, Matrix logits,
-                     const TokenRules& rules) override {
-    cpu::choose_tokens(machine_, hypotheses, rows, logits, rules);
-  }
+  DecoderOps& decoder() override { return *decoder_; }
 
  private:
   const RowKernels& kernels() const { return machine_.kernels; }
@@ -228,6 +197,7 @@ class CpuOps final : public Ops {
 
   Machine machine_;
   Attention attention_;
+  std::unique_ptr<DecoderOps> decoder_;
   Traits traits_;
 };
 

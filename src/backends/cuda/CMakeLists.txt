@@ -5,6 +5,7 @@ add_library(
   card_choice.cpp
   card_facts.cpp
   cuda_backend.cpp
+  decoder.cpp
   device.cpp
   driver.cpp
   kernel_set.cpp

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "backends/cuda/decoder.h"
 #include "backends/cuda/products.h"
 #include "base/error.h"
 #include "base/numeric.h"
@@ -92,10 +93,6 @@ class CudaOps final : public Ops {
     return bank;
   }
 
-  size_t cache_bytes(int capacity, int width) const override {
-    return round_up<size_t>(2 * size_of(traits_.operand_type) * capacity * width, 256);
-  }
-
   void replay(const ReplayKey& key, const std::function<void()>& work) override {
     device_.replay(key, work);
   }
@@ -112,7 +109,7 @@ class CudaOps final : public Ops {
   }
 
   void limit_range(Matrix x, const Batch& batch, float range, float scale, float offset) override {
-    auto* peaks = results<float>(static_cast<size_t>(batch.count) * kRangeParts);
+    auto* peaks = device_.results<float>(static_cast<size_t>(batch.count) * kRangeParts);
     for (const auto pass : {kernel::find_peaks, kernel::limit_range}) {
       device_.launch(pass, {kRangeParts, batch.count},
                      {x, batch.spans, peaks, range, scale, offset});
@@ -175,50 +172,9 @@ class CudaOps final : public Ops {
     products_.top_tokens(out, in, weights_of(head), allowed, count);
   }
 
-  void embed_tokens(Matrix out, const Linear& table, Matrix positions,
-                    const DecoderRow* rows) override {
-    device_.launch(kernel::embed_tokens, {out.rows, ceil_div(out.columns, kBlock)},
-                   {out, positions, weights_of(table), rows});
-  }
-
-  void fill_cache(const DecoderRow* rows, CacheSection section, Matrix k, Matrix v) override {
-    device_.launch(
-        kernel::fill_cache, {ceil_div(k.rows, kBlockWarps)},
-        {.k = k, .v = v, .rows = rows, .offset = section.offset, .capacity = section.capacity});
-  }
-
-  void cross_attention(Matrix out, Matrix q, const DecoderRow* rows,
-                       CacheSection section) override {
-    causal_attention(out, q, {}, {}, rows, section);  // the same kernel, with nothing to store
-  }
-
-  void causal_attention(Matrix out, Matrix q, Matrix k, Matrix v, const DecoderRow* rows,
-                        CacheSection section) override {
-    const Launch shape = {out.rows, q.columns / kDecoderHead,
-                          ceil_div(section.capacity, kKeysPerBlock)};
-    const size_t heads = static_cast<size_t>(shape.x) * shape.y;
-    device_.launch(
-        q.type == Type::kF32 ? kernel::cached_attention_f32 : kernel::cached_attention_bf16, shape,
-        {out, q, k, v, rows, results<PartialAttention>(heads * shape.z), device_.arrivals(heads),
-         section.offset, section.capacity});
-  }
-
-  void choose_tokens(Hypothesis* hypotheses, DecoderRow* rows, Matrix logits,
-                     const TokenRules& rules) override {
-    const int blocks = ceil_div(rules.first_time, kIdsPerBlock) +
-                       ceil_div(rules.vocabulary - rules.first_time, kIdsPerBlock);
-    device_.launch(
-        kernel::choose_tokens, {logits.rows, blocks},
-        {hypotheses, rows, logits, rules, results<Tally>(static_cast<size_t>(logits.rows) * blocks),
-         device_.arrivals(logits.rows)});
-  }
+  DecoderOps& decoder() override { return *decoder_; }
 
  private:
-  template <class T>
-  T* results(size_t count) {
-    return static_cast<T*>(device_.scratch(Device::Scratch::kResults, count * sizeof(T)));
-  }
-
   void attend(AttentionArguments arguments, int heads, const Batch& batch) {
     const AttentionPlan plan =
         plan_attention(device_.card(), batch, heads, arguments.q.columns / heads, arguments.q.type,
@@ -231,6 +187,7 @@ class CudaOps final : public Ops {
   Staging staging_;
   Products products_;
   Traits traits_;
+  std::unique_ptr<DecoderOps> decoder_ = make_decoder(device_, traits_);
 };
 
 }  // namespace

@@ -50,6 +50,10 @@ class Device {
   // Memory for the span of one operation. A recording keeps alive what it was given.
   enum class Scratch { kRows, kResults };
   void* scratch(Scratch purpose, size_t bytes);
+  template <class T>
+  T* results(size_t count) {
+    return static_cast<T*>(scratch(Scratch::kResults, count * sizeof(T)));
+  }
   // Counters that are zero between launches.
   uint32_t* arrivals(size_t count) const;
 

@@ -1,2 +1,2 @@
-add_library(harken_reference STATIC reference_backend.cpp)
+add_library(harken_reference STATIC decoder.cpp reference_backend.cpp)
 target_link_libraries(harken_reference PUBLIC harken_base)

@@ -8,53 +8,17 @@
 #include <numbers>
 #include <numeric>
 
-#include "backends/token_rules.h"
+#include "backends/reference/decoder.h"
+#include "backends/reference/plain.h"
 #include "base/aligned.h"
 
 namespace harken {
+namespace reference {
 namespace {
-
-constexpr int kDecoderHead = 64;
-
-using Vector = std::vector<double>;
-
-struct PlainLinear : Linear {
-  std::vector<float> weights;  // [outputs, inputs]
-  std::vector<float> bias;
-  bool rounds_input = false;
-
-  Vector apply(Vector x) const {
-    if (rounds_input) {
-      double peak = 0;
-      for (const double value : x) peak = std::max(peak, std::abs(value));
-      const double step = peak > 0 ? peak / 127 : 1;
-      for (double& value : x) value = std::nearbyint(value / step) * step;
-    }
-    Vector y(outputs);
-    for (size_t o = 0; o < y.size(); ++o) {
-      y[o] = std::inner_product(x.begin(), x.end(), &weights[o * inputs],
-                                bias.empty() ? 0.0 : double{bias[o]});
-    }
-    return y;
-  }
-};
 
 struct PlainFilterBank : FilterBank {
   FilterBankSpec spec;
 };
-
-const PlainLinear& plain(const Linear& linear) { return static_cast<const PlainLinear&>(linear); }
-
-Vector read(Matrix matrix, int row) {
-  return {matrix.row<float>(row), matrix.row<float>(row) + matrix.columns};
-}
-
-void write(Matrix matrix, int row, const Vector& values, bool accumulate = false) {
-  float* out = matrix.row<float>(row);
-  for (int c = 0; c < matrix.columns; ++c) {
-    out[c] = static_cast<float>(accumulate ? out[c] + values[c] : values[c]);
-  }
-}
 
 Vector normalise(Vector x, const Norm& norm) {
   const auto count = static_cast<double>(x.size());
@@ -73,38 +37,6 @@ Vector activate(Vector x, Activation activation) {
     if (activation == Activation::kGelu) value *= (1 + std::erf(value / std::numbers::sqrt2)) / 2;
   }
   return x;
-}
-
-double log_sum_exp(const Vector& x) {
-  const double peak = *std::max_element(x.begin(), x.end());
-  double mass = 0;
-  for (const double value : x) mass += std::exp(value - peak);
-  return peak + std::log(mass);
-}
-
-// One query row against every row of k and v.
-Vector attend(const Vector& query, Matrix k, Matrix v, int head_width) {
-  Vector mixed(query.size());
-  Vector scores(k.rows);
-  for (size_t head = 0; head < query.size(); head += head_width) {
-    const double* q = &query[head];
-    for (int t = 0; t < k.rows; ++t) {
-      scores[t] = std::inner_product(q, q + head_width, k.row<float>(t) + head, 0.0) /
-                  std::sqrt(head_width);
-    }
-    const double total = log_sum_exp(scores);
-    for (int t = 0; t < k.rows; ++t) {
-      const double weight = std::exp(scores[t] - total);
-      for (size_t c = head; c < head + head_width; ++c) mixed[c] += weight * v.row<float>(t)[c];
-    }
-  }
-  return mixed;
-}
-
-// A section is [capacity, keys | values].
-std::array<Matrix, 2> cached(const DecoderRow& row, CacheSection section, int width, int length) {
-  return split_columns<2>(
-      {static_cast<std::byte*>(row.cache) + section.offset, length, 2 * width, 2 * width});
 }
 
 Vector power_spectrum(Vector frame, const FilterBankSpec& spec) {
@@ -131,14 +63,6 @@ template <class Visit>
 void for_each_row(const Batch& batch, Visit visit) {
   for (int i = 0; i < batch.count; ++i) {
     for (int t = 0; t < batch.spans[i].length; ++t) visit(i, batch.spans[i], t);
-  }
-}
-
-// Writes compute(r) to the rows of `out` that are not idle, and zeros to the others.
-template <class Compute>
-void for_each_decoder_row(Matrix out, const DecoderRow* rows, Compute compute) {
-  for (int r = 0; r < out.rows; ++r) {
-    write(out, r, rows[r].position == DecoderRow::kIdle ? Vector(out.columns) : compute(r));
   }
 }
 
@@ -187,10 +111,6 @@ class ReferenceOps final : public Ops {
     auto bank = std::make_unique<PlainFilterBank>();
     bank->spec = spec;
     return bank;
-  }
-
-  size_t cache_bytes(int capacity, int width) const override {
-    return round_up(sizeof(float) * 2 * capacity * width, kBufferAlignment);
   }
 
   void log_mel(Matrix out, const Batch& frames, const float* samples, const Span* clips,
@@ -316,79 +236,16 @@ class ReferenceOps final : public Ops {
     }
   }
 
-  void embed_tokens(Matrix out, const Linear& table, Matrix positions,
-                    const DecoderRow* rows) override {
-    for_each_decoder_row(out, rows, [&](int r) {
-      Vector row = read(positions, rows[r].position);
-      const float* token = &plain(table).weights[static_cast<size_t>(rows[r].token) * table.inputs];
-      for (int c = 0; c < out.columns; ++c) row[c] += token[c];
-      return row;
-    });
-  }
-
-  void fill_cache(const DecoderRow* rows, CacheSection section, Matrix k, Matrix v) override {
-    for (int r = 0; r < k.rows; ++r) {
-      store(rows[r / section.capacity], section, r % section.capacity, read(k, r), read(v, r));
-    }
-  }
-
-  void cross_attention(Matrix out, Matrix q, const DecoderRow* rows,
-                       CacheSection section) override {
-    for_each_decoder_row(out, rows, [&](int r) {
-      const auto [keys, values] = cached(rows[r], section, q.columns, section.capacity);
-      return attend(read(q, r), keys, values, kDecoderHead);
-    });
-  }
-
-  void causal_attention(Matrix out, Matrix q, Matrix k, Matrix v, const DecoderRow* rows,
-                        CacheSection section) override {
-    for_each_decoder_row(out, rows, [&](int r) {
-      store(rows[r], section, rows[r].position, read(k, r), read(v, r));
-      const auto [keys, values] = cached(rows[r], section, q.columns, rows[r].position + 1);
-      return attend(read(q, r), keys, values, kDecoderHead);
-    });
-  }
-
-  void choose_tokens(Hypothesis* hypotheses, DecoderRow* rows, Matrix logits,
-                     const TokenRules& rules) override {
-    for (int r = 0; r < logits.rows; ++r) {
-      if (rows[r].position == DecoderRow::kIdle) continue;
-      const float* row = logits.row<float>(r);
-      const AllowedTokens allowed = allowed_tokens(hypotheses[r], rules);
-      const auto tally = [&](int32_t first, int32_t end) {
-        Tally total;
-        for (int32_t id = first; id < end; ++id) {
-          if (!is_allowed(id, allowed, rules)) continue;
-          const float rank = token_rank(row[id], id, hypotheses[r]);
-          if (total.best_id < 0 || rank > total.best_rank) total = {total.peak, 0, rank, id};
-          total.peak = std::max(total.peak, row[id]);
-        }
-        double mass = 0;
-        for (int32_t id = first; id < end; ++id) {
-          if (is_allowed(id, allowed, rules)) mass += std::exp(double{row[id]} - total.peak);
-        }
-        total.mass = static_cast<float>(mass);
-        return total;
-      };
-      take_token(hypotheses[r], rows[r], row, tally(0, rules.first_time),
-                 tally(rules.first_time, rules.vocabulary), rules);
-    }
-  }
+  DecoderOps& decoder() override { return *decoder_; }
 
  private:
-  static void store(const DecoderRow& row, CacheSection section, int position, const Vector& key,
-                    const Vector& value) {
-    const auto [keys, values] =
-        cached(row, section, static_cast<int>(key.size()), section.capacity);
-    write(keys, position, key);
-    write(values, position, value);
-  }
-
+  std::unique_ptr<DecoderOps> decoder_ = make_decoder();
   Traits traits_ = {.name = "reference", .operations_per_second = 1e9};
 };
 
 }  // namespace
+}  // namespace reference
 
-std::unique_ptr<Ops> open_reference() { return std::make_unique<ReferenceOps>(); }
+std::unique_ptr<Ops> open_reference() { return std::make_unique<reference::ReferenceOps>(); }
 
 }  // namespace harken

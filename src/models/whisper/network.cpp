@@ -4,6 +4,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "backends/decoder_ops.h"
 #include "models/front_end.h"
 
 namespace harken {
@@ -43,8 +44,8 @@ WhisperParameters::WhisperParameters(Ops& ops, const WhisperSource& source, Prec
             .end = config.end_token,
             .first_time = config.first_time_token(),
             .with_times = timestamps ? 1 : 0},
-      sound_bytes(ops.cache_bytes(config.encoder.positions, config.width)),
-      text_bytes(ops.cache_bytes(config.decoder.positions, config.width)) {}
+      sound_bytes(ops.decoder().cache_bytes(config.encoder.positions, config.width)),
+      text_bytes(ops.decoder().cache_bytes(config.decoder.positions, config.width)) {}
 
 size_t WhisperParameters::cache_bytes() const {
   return config.decoder.layers * (sound_bytes + text_bytes);
@@ -196,7 +197,7 @@ void WhisperNetwork::run_encoder(const EncoderLayout& at) {
   for (int i = 0; i < config.decoder.layers; ++i) {
     const Dense& project = weights.decoder[i].cross_keys_values;
     ops.norm_linear(keys_values, at.x, project.norm, *project.linear, {});
-    ops.fill_cache(at.caches, model_.sound_section(i), k, v);
+    ops.decoder().fill_cache(at.caches, model_.sound_section(i), k, v);
   }
   if (workspace_.tapped()) {
     ops.norm(at.x, at.x, weights.encoder_norm);
@@ -232,14 +233,14 @@ void WhisperNetwork::run_decoder(const DecoderLayout& at) {
   const Matrix context = at.scratch.context;
   const auto [q, k, v] = split_columns<3>(at.scratch.qkv);
 
-  ops.embed_tokens(at.x, *weights.tokens.linear, weights.decoder_positions, at.rows);
+  ops.decoder().embed_tokens(at.x, *weights.tokens.linear, weights.decoder_positions, at.rows);
   for (int i = 0; i < weights.decoder.size(); ++i) {
     const WhisperLayer& layer = weights.decoder[i];
     ops.norm_linear(at.scratch.qkv, at.x, layer.qkv.norm, *layer.qkv.linear, {});
-    ops.causal_attention(context, q, k, v, at.rows, model_.text_section(i));
+    ops.decoder().causal_attention(context, q, k, v, at.rows, model_.text_section(i));
     ops.linear(at.x, context, *layer.out.linear, kAdd);
     ops.norm_linear(at.query, at.x, layer.cross_query.norm, *layer.cross_query.linear, {});
-    ops.cross_attention(context, at.query, at.rows, model_.sound_section(i));
+    ops.decoder().cross_attention(context, at.query, at.rows, model_.sound_section(i));
     ops.linear(at.x, context, *layer.cross_out.linear, kAdd);
     ops.feed_forward(at.x, at.scratch.hidden, layer.up.norm, *layer.up.linear, Activation::kGelu,
                      *layer.down.linear);
@@ -285,8 +286,9 @@ void WhisperNetwork::extend(std::vector<Hypothesis>& hypotheses,
     workspace_.replay({kExtend, at.x.rows}, [&] {
       run_decoder(at);
       workspace_.tap("logits", at.logits);
-      model_.ops.choose_tokens(at.hypotheses, at.rows,
-                               at.logits.slice_columns(0, model_.rules.vocabulary), model_.rules);
+      model_.ops.decoder().choose_tokens(at.hypotheses, at.rows,
+                                         at.logits.slice_columns(0, model_.rules.vocabulary),
+                                         model_.rules);
       constexpr int kWords = sizeof(DecoderRow) / sizeof(float);
       workspace_.tap("rows", {at.rows, at.x.rows, kWords, kWords});
     });

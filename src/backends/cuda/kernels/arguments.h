@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "backends/token_rules.h"
 #include "backends/views.h"
 
 namespace harken::cuda {
@@ -226,60 +225,15 @@ struct TopArguments {
   int32_t unused;
 };
 
-// ---- Decoding ----
-
-constexpr int kDecoderHead = 64;
-constexpr int kKeysPerBlock = 256;
-constexpr int kIdsPerBlock = 2048;
-
-struct EmbedArguments {
-  Matrix out;
-  Matrix positions;
-  Weights table;
-  const DecoderRow* rows;
-};
-
-// One block's share of a row's attention, before the division by the total mass.
-struct PartialAttention {
-  float sums[kDecoderHead];
-  float peak;
-  float mass;
-};
-
-// A section lies as [heads][keys, values][capacity][64], in the operands' type.
-struct CacheArguments {
-  Matrix out;
-  Matrix q;
-  Matrix k;  // no data for cross attention
-  Matrix v;
-  const DecoderRow* rows;
-  PartialAttention* partials;  // [rows, heads, blocks]
-  uint32_t* arrivals;          // [rows, heads], zero between launches
-  uint64_t offset;
-  int32_t capacity;
-  int32_t unused;
-};
-
-struct ChooseArguments {
-  Hypothesis* hypotheses;
-  DecoderRow* rows;
-  Matrix logits;
-  TokenRules rules;
-  Tally* partials;     // [rows, blocks]
-  uint32_t* arrivals;  // [rows], zero between launches
-};
-
 static_assert(sizeof(Matrix) == 24 && sizeof(Weights) == 40 && sizeof(RowNorm) == 24 &&
               sizeof(Output) == 32 && sizeof(PreparedRows) == 24 && sizeof(RowPeaks) == 16 &&
-              sizeof(LogitGroup) == 8 && sizeof(MelTables) == 6720 &&
-              sizeof(PartialAttention) == 264 && sizeof(Tally) == 16);
+              sizeof(LogitGroup) == 8 && sizeof(MelTables) == 6720);
 static_assert(sizeof(PackArguments) == 48 && sizeof(PrepareArguments) == 72 &&
               sizeof(ResidentArguments) == 152 && sizeof(TiledArguments) == 112 &&
               sizeof(ExactArguments) == 96 && sizeof(MemoryArguments) == 88 &&
               sizeof(AttentionArguments) == 168 && sizeof(LogMelArguments) == 72 &&
               sizeof(RangeArguments) == 56 && sizeof(StackArguments) == 96 &&
               sizeof(GatherArguments) == 64 && sizeof(SoftmaxArguments) == 56 &&
-              sizeof(TopArguments) == 112 && sizeof(EmbedArguments) == 96 &&
-              sizeof(CacheArguments) == 136 && sizeof(ChooseArguments) == 80);
+              sizeof(TopArguments) == 112);
 
 }  // namespace harken::cuda

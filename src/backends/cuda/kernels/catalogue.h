@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cuda/kernels/arguments.h"
+#include "backends/cuda/kernels/decoder_arguments.h"
 
 // X(name, argument struct, most threads, blocks that should share a multiprocessor, body)
 // clang-format off
@@ -26,10 +27,7 @@
   X(softmax, SoftmaxArguments, kBlock, 1, softmax)                                         \
   X(top_of_logits, TopArguments, kBlock, 1, top_of_logits)                                 \
   X(top_of_groups, TopArguments, kBlock, 4, top_of_groups)                                 \
-  X(embed_tokens, EmbedArguments, kBlock, 1, embed_tokens)                                 \
-  X(fill_cache, CacheArguments, kBlock, 1, fill_cache)                                     \
-  X(cached_attention_f32, CacheArguments, kBlock, 1, cached_attention<float>)              \
-  X(choose_tokens, ChooseArguments, kBlock, 1, choose_tokens)
+  HARKEN_DECODER_KERNELS(X)
 
 // These need sm_75. Their sums would not fit the registers without tensor cores.
 #define HARKEN_MMA_KERNELS(X)                                                              \

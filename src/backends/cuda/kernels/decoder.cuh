@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backends/cuda/kernels/common.cuh"
+#include "backends/cuda/kernels/decoder_arguments.h"
 
 namespace harken::cuda {
 

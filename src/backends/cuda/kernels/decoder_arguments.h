@@ -1,0 +1,61 @@
+// The decoder's part of arguments.h and catalogue.h.
+#pragma once
+
+#include "backends/cuda/kernels/arguments.h"
+#include "backends/token_rules.h"
+
+// clang-format off
+#define HARKEN_DECODER_KERNELS(X)                                                          \
+  X(embed_tokens, EmbedArguments, kBlock, 1, embed_tokens)                                 \
+  X(fill_cache, CacheArguments, kBlock, 1, fill_cache)                                     \
+  X(cached_attention_f32, CacheArguments, kBlock, 1, cached_attention<float>)              \
+  X(choose_tokens, ChooseArguments, kBlock, 1, choose_tokens)
+// clang-format on
+
+namespace harken::cuda {
+
+constexpr int kKeysPerBlock = 256;
+constexpr int kIdsPerBlock = 2048;
+
+struct EmbedArguments {
+  Matrix out;
+  Matrix positions;
+  Weights table;
+  const DecoderRow* rows;
+};
+
+// One block's share of a row's attention, before the division by the total mass.
+struct PartialAttention {
+  float sums[kDecoderHead];
+  float peak;
+  float mass;
+};
+
+// A section lies as [heads][keys, values][capacity][64], in the operands' type.
+struct CacheArguments {
+  Matrix out;
+  Matrix q;
+  Matrix k;  // no data for cross attention
+  Matrix v;
+  const DecoderRow* rows;
+  PartialAttention* partials;  // [rows, heads, blocks]
+  uint32_t* arrivals;          // [rows, heads], zero between launches
+  uint64_t offset;
+  int32_t capacity;
+  int32_t unused;
+};
+
+struct ChooseArguments {
+  Hypothesis* hypotheses;
+  DecoderRow* rows;
+  Matrix logits;
+  TokenRules rules;
+  Tally* partials;     // [rows, blocks]
+  uint32_t* arrivals;  // [rows], zero between launches
+};
+
+static_assert(sizeof(PartialAttention) == 264 && sizeof(Tally) == 16 &&
+              sizeof(EmbedArguments) == 56 + sizeof(Weights) && sizeof(CacheArguments) == 136 &&
+              sizeof(ChooseArguments) == 80);
+
+}  // namespace harken::cuda

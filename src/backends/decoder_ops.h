@@ -1,0 +1,41 @@
+// The operations of a decoder that writes one token after another. The conventions are those of
+// Ops.
+//
+// Matrix row r belongs to rows[r]. For an idle row these operations touch no cache and no
+// hypothesis, and write zeros to `out`.
+#pragma once
+
+#include "backends/ops.h"
+
+namespace harken {
+
+class DecoderOps {
+ public:
+  virtual ~DecoderOps() = default;
+
+  // The size of a CacheSection for keys and values of `width` columns; a multiple of 256.
+  virtual size_t cache_bytes(int capacity, int width) const = 0;
+
+  // out[r] = row `token` of table's weights + positions[position]
+  virtual void embed_tokens(Matrix out, const Linear& table, Matrix positions,
+                            const DecoderRow* rows) = 0;
+
+  // Fills whole sections: the r-th run of section.capacity rows of the operands `k` and `v` goes to
+  // the cache of rows[r], which is not idle. Caches may round to 16 bits, but not under kExact.
+  virtual void fill_cache(const DecoderRow* rows, CacheSection section, Matrix k, Matrix v) = 0;
+
+  // Attention over a whole section that fill_cache() wrote. `out` and `q` are operands.
+  virtual void cross_attention(Matrix out, Matrix q, const DecoderRow* rows,
+                               CacheSection section) = 0;
+
+  // Stores each row's k and v at its position, then attends to positions up to its own. Rows that
+  // share a cache are adjacent, at consecutive positions. All four matrices are operands.
+  virtual void causal_attention(Matrix out, Matrix q, Matrix k, Matrix v, const DecoderRow* rows,
+                                CacheSection section) = 0;
+
+  // Extends hypotheses[r] by one token from logits[r], as token_rules.h lays down.
+  virtual void choose_tokens(Hypothesis* hypotheses, DecoderRow* rows, Matrix logits,
+                             const TokenRules& rules) = 0;
+};
+
+}  // namespace harken
