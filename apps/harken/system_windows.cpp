@@ -24,7 +24,7 @@ bool has_wildcard(const Path& path) {
 // The C library's expansion would also take option values, and FindFirstFile also matches 8.3
 // names, so that *1.wav finds most long names.
 std::vector<Path> matches(const Path& pattern) {
-  if (!has_wildcard(pattern)) return {pattern};
+  if (!has_wildcard(pattern) || !pattern.has_relative_path()) return {pattern};
   std::wstring wanted = pattern.filename().native();
   std::ranges::replace(wanted, L';', L'?');  // which would separate two patterns
   std::vector<Path> found;

@@ -120,7 +120,7 @@ class Unpacked:
         return "{}.{}".format(*newest)
 
     def check_exports(self) -> None:
-        header = (self.folder / "include/harken.h").read_text()
+        header = (self.folder / "include/harken.h").read_text(encoding="utf-8")
         declared = set(re.findall(r"^HARKEN_API[^(]*\b(harken_\w+)\(", header, re.MULTILINE))
         require_same(_binary(self.library).exports, declared, "exports")
 

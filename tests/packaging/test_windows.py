@@ -79,6 +79,7 @@ def test_a_store_with_a_long_path(harken: Machine, hub: LocalHub, tmp_path: Path
         (["*.wav"], [1, 2, 3]),
         (["?.WAV", "a.wav"], [1, 2, 1]),
         (["*1.wav", "a.wav"], None),  # only the short name, ALONGN~1.WAV, ends so
+        (["?:\\a.wav", "a.wav"], None),
         (["day*\\*.wav"], [5, 6]),
         (["day?/c;*"], [6]),
     ],
