@@ -111,6 +111,28 @@ void on_every_thread(ThreadPool& pool, Action action) {
   });
 }
 
+TEST(ThreadPool, IdleThreadsTakePartsOfATaskAndFinishThemBeforeItGoesOn) {
+  if (usable_cores() < 2) GTEST_SKIP() << "one core has no idle thread";
+  ThreadPool pool(2);
+  std::atomic<bool> helped = false;
+  for (int round = 0; round < 200 || (!helped && round < 100'000); ++round) {
+    pool.run(
+        2,
+        [&](int task, int owner) {
+          for (int stage = 0; stage < 20 * task; ++stage) {
+            std::vector<int> calls(50);
+            pool.split(owner, 50, [&](int part, int thread) {
+              if (thread != owner) helped = true;
+              ++calls[part];
+            });
+            ASSERT_THAT(calls, testing::Each(1));
+          }
+        },
+        true);
+  }
+  EXPECT_TRUE(helped);
+}
+
 TEST(ThreadPool, PassesOnAnExceptionFromAnyThreadAndStaysUsable) {
   ThreadPool pool(3);
   for (int thrower = 0; thrower < pool.threads(); ++thrower) {

@@ -20,8 +20,6 @@ namespace {
 // For operations that only pass over memory: a few microseconds of work.
 constexpr int kRowsPerTask = 16;
 
-const PanelLinear& own(const Linear& linear) { return static_cast<const PanelLinear&>(linear); }
-
 void stack_row(float* out, Matrix frames, int row, const Stacking& stacking) {
   for (int j = 0; j < stacking.width; ++j) {
     const int wanted = stacking.step * row - stacking.left + j;

@@ -31,7 +31,7 @@ void copy(Matrix to, Matrix from) {
 
 // One layer applied to some rows.
 struct Pass {
-  const Machine& machine;
+  Machine& machine;
   Matrix out;
   Matrix in;
   const Norm* norm;
@@ -101,10 +101,21 @@ struct Pass {
     if (epilogue.activation == Activation::kGelu) machine.kernels.gelu(out);
   }
 
-  void run_alone(Workspace& workspace) const {
-    const Operand operand = reserve_operand(workspace);
-    prepare(operand, workspace);
-    compute(operand, 0, workspace);
+  // As one task, whose parts other threads may take.
+  void run_alone(Workspace& own) const {
+    constexpr int kValuesPerPart = 32 << 10;
+    constexpr int kWeightsPerPart = 128 << 10;
+    const Operand operand = reserve_operand(own);
+    machine.split(
+        own, in.rows, ceil_div(kValuesPerPart, in.columns), [&](Span rows, Workspace& workspace) {
+          slice(rows.start, rows.length).prepare(operand.slice(rows.start, rows.length), workspace);
+        });
+    const int width = round_up(ceil_div(kWeightsPerPart, in.columns), kStrip);
+    machine.split(own, out.columns, width, [&](Span columns, Workspace& workspace) {
+      Pass part = *this;
+      part.out = out.slice_columns(columns.start, columns.length);
+      part.compute(operand, columns.start, workspace);
+    });
   }
 };
 
@@ -116,8 +127,9 @@ bool threads_work_alone(const Machine& machine, int rows) {
 template <class Task>
 void run_row_blocks(Machine& machine, int rows, const Task& task) {
   const RowBlocks blocks(rows, kBlockRows, machine.threads());
-  machine.run(blocks.count(),
-              [&](int index, Workspace& workspace) { task(blocks[index], workspace); });
+  machine.run(
+      blocks.count(), [&](int index, Workspace& workspace) { task(blocks[index], workspace); },
+      true);
 }
 
 // All threads prepare the rows. Then this calls task(rows, columns, the rows' operand, workspace)
@@ -158,6 +170,28 @@ void run(Machine& machine, const Pass& pass) {
                 part.compute(operand, columns.start, workspace);
               });
 }
+
+struct FeedForward {
+  const Norm& norm;
+  const PanelLinear& up;
+  Activation activation;
+  const PanelLinear& down;
+
+  Pass first(Machine& machine, Matrix hidden, Matrix x) const {
+    return {machine, hidden, x, &norm, up, {.activation = activation}};
+  }
+  Pass second(Machine& machine, Matrix x, Matrix hidden) const {
+    return {
+        machine, x, hidden, nullptr, down, {.accumulate = true}, activation == Activation::kRelu};
+  }
+
+  // The hidden rows stay in the thread's cache.
+  void run_alone(Machine& machine, Matrix x, Workspace& workspace) const {
+    const Matrix hidden = workspace.outputs.matrix(x.rows, up.outputs);
+    first(machine, hidden, x).run_alone(workspace);
+    second(machine, x, hidden).run_alone(workspace);
+  }
+};
 
 std::vector<float> padded_bias(std::span<const float> bias, int outputs) {
   std::vector<float> padded(round_up(outputs, kPanel));
@@ -219,24 +253,14 @@ void linear_in_parts(Machine& machine, Matrix in, const PanelLinear& weights, in
 
 void feed_forward(Machine& machine, Matrix x, Matrix hidden, const Norm& norm,
                   const PanelLinear& up, Activation activation, const PanelLinear& down) {
-  const auto raise = [&](Matrix to, Matrix from) {
-    return Pass{machine, to, from, &norm, up, {.activation = activation}};
-  };
-  const auto lower = [&](Matrix to, Matrix from) {
-    return Pass{
-        machine, to, from, nullptr, down, {.accumulate = true}, activation == Activation::kRelu};
-  };
+  const FeedForward pair = {norm, up, activation, down};
   if (!threads_work_alone(machine, x.rows)) {
-    run(machine, raise(hidden, x));
-    run(machine, lower(x, hidden));
+    run(machine, pair.first(machine, hidden, x));
+    run(machine, pair.second(machine, x, hidden));
     return;
   }
-  // A block's hidden rows stay in its thread's cache, and `hidden` is never touched.
   run_row_blocks(machine, x.rows, [&](Span block, Workspace& workspace) {
-    const Matrix rows = x.slice_rows(block.start, block.length);
-    const Matrix own = workspace.outputs.matrix(block.length, up.outputs);
-    raise(own, rows).run_alone(workspace);
-    lower(rows, own).run_alone(workspace);
+    pair.run_alone(machine, x.slice_rows(block.start, block.length), workspace);
   });
 }
 

@@ -26,6 +26,10 @@ struct PanelLinear : Linear {
   Storage floats;                // empty for int8
 };
 
+inline const PanelLinear& own(const Linear& linear) {
+  return static_cast<const PanelLinear&>(linear);
+}
+
 // `norm` may be null.
 void linear(Machine& machine, Matrix out, Matrix in, const Norm* norm, const PanelLinear& weights,
             Epilogue epilogue);

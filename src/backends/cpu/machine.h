@@ -61,8 +61,20 @@ class Machine {
 
   // Calls task(index, the thread's workspace) for each index below `count`.
   template <class Task>
-  void run(int count, const Task& task) {
-    pool_.run(count, [&](int index, int thread) { task(index, workspaces_[thread]); });
+  void run(int count, const Task& task, bool splits = false) {
+    pool_.run(
+        count, [&](int index, int thread) { task(index, workspaces_[thread]); }, splits);
+  }
+
+  // ThreadPool::split, for the task that has `own`: calls part(items, workspace) for runs of at
+  // most `grain` of `count` items.
+  template <class Part>
+  void split(Workspace& own, int count, int grain, const Part& part) {
+    pool_.split(
+        static_cast<int>(&own - workspaces_.data()), ceil_div(count, grain),
+        [&](int index, int thread) {
+          part(Span{index * grain, std::min(grain, count - index * grain)}, workspaces_[thread]);
+        });
   }
 
   // Calls task(first, end, workspace) for runs of at most `grain` of `count` items.
