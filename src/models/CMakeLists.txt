@@ -7,6 +7,7 @@ add_library(harken_models STATIC
   runner.cpp
   sanm.cpp
   sensevoice.cpp
+  sensevoice_head.cpp
   sensevoice_weights.cpp
   weight_store.cpp
   whisper/config.cpp

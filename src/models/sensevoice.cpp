@@ -1,24 +1,21 @@
 #include "models/sensevoice.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "audio/power.h"
 #include "models/front_end.h"
 #include "models/sanm.h"
-#include "text/ctc.h"
-#include "text/unicode.h"
+#include "models/sensevoice_head.h"
 
 namespace harken {
 namespace {
 
 constexpr int kFramesPerRow = SenseVoiceSource::kFramesPerRow;
 constexpr int kInputWidth = SenseVoiceSource::kInputWidth;
-constexpr int kSamplesPerRow = kFramesPerRow * FilterBankSpec::kHop;
+constexpr int kSamplesPerRow = kSenseVoiceRowSamples;
 constexpr int64_t kLongestPiece = 30 * kSampleRate;
 
-// Four rows of the query embedding precede the features.
-constexpr int kQueryRows = 4;
+constexpr int kQueryRows = kSenseVoiceQueryRows;
 constexpr int kDetectLanguage = 0;
 constexpr int kWithNormalization = 14;
 constexpr int kWithoutNormalization = 15;
@@ -28,24 +25,6 @@ std::array<int, kQueryRows> queries(const Request& request) {
       std::ranges::find(kSenseVoiceLanguages, request.language, &SenseVoiceLanguage::code);
   return {language == kSenseVoiceLanguages.end() ? kDetectLanguage : language->query, 1, 2,
           request.normalize_text ? kWithNormalization : kWithoutNormalization};
-}
-
-// Over music, a CTC model writes a few scattered tokens that it is not sure of.
-Verdict judge(const CtcText& text, std::span<const TopTokens> rows,
-              std::span<const float> samples) {
-  constexpr size_t kFewTokens = 7;
-  constexpr float kSure = 0.9F;
-  constexpr float kUnsure = 0.7F;
-  const size_t count = text.token_rows.size();
-  float probability = 0;
-  for (const int row : text.token_rows) {
-    probability +=
-        std::exp(rows[row].logits[0] - rows[row].log_sum_exp) / static_cast<float>(count);
-  }
-  if (probability >= kSure) return Verdict::kSpeech;
-  const bool sparse = count * kSampleRate < samples.size() && count < loud_seconds(samples);
-  if (sparse && probability < kUnsure) return Verdict::kNoSpeech;
-  return sparse || count <= kFewTokens ? Verdict::kLikely : Verdict::kSpeech;
 }
 
 struct SenseVoice final : Recognizer, SenseVoiceWeights {
@@ -65,7 +44,8 @@ class SenseVoiceRunner final : public OnePassRunner {
   SenseVoiceRunner(const SenseVoice& model, const RunnerOptions& options)
       : OnePassRunner(model.ops, options, cost(model)),
         model_(model),
-        workspace_(model.ops, options.tap) {}
+        workspace_(model.ops, options.tap),
+        head_(model.ops, model) {}
 
  private:
   struct Layout {
@@ -122,11 +102,14 @@ class SenseVoiceRunner final : public OnePassRunner {
     }
     workspace_.upload(layout.spans, spans);
     workspace_.upload(layout.indices, indices);
-    workspace_.replay({clips, row_total, longest}, [&] { forward(layout); });
+    const SenseVoiceHead::Plan plan = head_.plan(tasks, workspace_.tapped());
+    workspace_.replay({clips, row_total, longest, plan.language, plan.count},
+                      [&] { forward(layout, plan); });
+    head_.score_other_languages(layout.top, layout.x, plan, tasks, rows.spans);
 
     const std::vector<TopTokens> top = workspace_.download(layout.top, rows.total);
     for (size_t i = 0; i < tasks.size(); ++i) {
-      conclude(*tasks[i], std::span(top).subspan(rows.spans[i].start, rows.spans[i].length));
+      head_.conclude(*tasks[i], std::span(top).subspan(rows.spans[i].start, rows.spans[i].length));
     }
   }
 
@@ -145,7 +128,7 @@ class SenseVoiceRunner final : public OnePassRunner {
             .top = workspace_.array<TopTokens>(rows)};
   }
 
-  void forward(const Layout& at) {
+  void forward(const Layout& at, SenseVoiceHead::Plan plan) {
     Ops& ops = model_.ops;
     const Batch frames = {at.spans + at.clips, at.clips, at.longest * kFramesPerRow};
     const Batch features = {at.spans + 2 * at.clips, at.clips, at.longest};
@@ -165,8 +148,7 @@ class SenseVoiceRunner final : public OnePassRunner {
     }
     if (workspace_.tapped()) tap_output(at);
     ops.norm(at.x, at.x, model_.head.norm);
-    ops.top_tokens(at.top, at.x, *model_.head.linear, nullptr,
-                   workspace_.tapped() ? TopTokens::kCapacity : 1);
+    head_.score(at.top, at.x, plan);
     constexpr int kWords = sizeof(TopTokens) / sizeof(float);
     workspace_.tap("top_tokens", {at.top, at.x.rows, kWords, kWords});
   }
@@ -179,39 +161,9 @@ class SenseVoiceRunner final : public OnePassRunner {
     workspace_.tap("encoder", encoded);
   }
 
-  void conclude(Task& task, std::span<const TopTokens> rows) const {
-    std::vector<int> path;
-    for (const TopTokens& row : rows) {
-      if (!std::isfinite(row.log_sum_exp)) {
-        task.error = non_finite_error();
-        return;
-      }
-      path.push_back(row.ids[0]);
-    }
-    const CtcVocabulary& vocabulary = model_.vocabulary;
-    const CtcText text = vocabulary.read(path);
-    const std::string language = vocabulary.tag(path[0]);
-    task.hearing.token_count = static_cast<int>(text.token_rows.size());
-    if (!has_words(text.text)) return;
-    // A sentence outweighs the tag, since dropping it would lose speech without a trace.
-    const Verdict verdict = judge(text, rows, task.samples);
-    if (verdict < (language == "nospeech" ? Verdict::kSpeech : Verdict::kLikely)) return;
-
-    const auto unless = [](const std::string& tag, const char* unknown) {
-      return tag == unknown ? "" : tag;
-    };
-    task.hearing = {.verdict = verdict,
-                    .passages = {{.end = static_cast<int64_t>(task.samples.size()),
-                                  .text = text.text,
-                                  .emotion = unless(vocabulary.tag(path[1]), "emo_unknown"),
-                                  .event = unless(vocabulary.tag(path[2]), "event_unk")}},
-                    .token_count = task.hearing.token_count,
-                    .language = task.request.language.empty() ? unless(language, "nospeech")
-                                                              : task.request.language};
-  }
-
   const SenseVoice& model_;
   Workspace workspace_;
+  SenseVoiceHead head_;
 };
 
 std::unique_ptr<Runner> SenseVoice::make_runner(const RunnerOptions& options) const {

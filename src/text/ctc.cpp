@@ -1,5 +1,7 @@
 #include "text/ctc.h"
 
+#include <algorithm>
+
 #include "base/ascii.h"
 #include "text/unicode.h"
 
@@ -29,6 +31,25 @@ CtcText CtcVocabulary::read(std::span<const int> path) const {
 
 std::string CtcVocabulary::tag(int id) const {
   return clean_text(ascii_lowercase(tag_name(pieces_[id])));
+}
+
+std::vector<uint8_t> CtcVocabulary::allowed_in(std::string_view language) const {
+  const auto foreign = [&](char32_t c) {
+    switch (writing_of(c)) {
+      case Writing::kHan:
+        return language == "en" || language == "ko";
+      case Writing::kKana:
+        return language != "ja";
+      case Writing::kHangul:
+        return language != "ko";
+      default:
+        return false;
+    }
+  };
+  std::vector<uint8_t> allowed;
+  for (const std::string& piece : pieces_)
+    allowed.push_back(std::ranges::none_of(code_points(piece), foreign) ? 1 : 0);
+  return allowed;
 }
 
 }  // namespace harken

@@ -1,6 +1,7 @@
 // Text from the best path of a CTC head over SentencePiece pieces.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -26,6 +27,10 @@ class CtcVocabulary {
 
   // The name of a piece like <|HAPPY|>, in lower case; empty for any other piece.
   std::string tag(int id) const;
+
+  // A byte for each id: zero for pieces in a script that `language` (zh, yue, ja, ko or en) does
+  // not use. All may use Latin.
+  std::vector<uint8_t> allowed_in(std::string_view language) const;
 
  private:
   std::vector<std::string> pieces_;

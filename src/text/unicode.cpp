@@ -13,6 +13,28 @@ constexpr bool within(char32_t character, char32_t first, char32_t last) {
   return character >= first && character <= last;
 }
 
+}  // namespace
+
+Writing writing_of(char32_t c) {
+  if (within(c, 0x3005, 0x3007) || within(c, 0x3400, 0x9FFF) || within(c, 0xF900, 0xFAFF) ||
+      within(c, 0x20000, 0x3FFFF))
+    return Writing::kHan;
+  if (c == U'・') return Writing::kOther;
+  if (within(c, 0x3040, 0x30FF) || within(c, 0x31F0, 0x31FF) || within(c, 0xFF66, 0xFF9F))
+    return Writing::kKana;
+  if (within(c, 0x1100, 0x11FF) || within(c, 0x3130, 0x318F) || within(c, 0xAC00, 0xD7FF))
+    return Writing::kHangul;
+  if (within(c, 0x0E00, 0x0EFF) || within(c, 0x1000, 0x109F) || within(c, 0x1780, 0x17FF))
+    return Writing::kSoutheastAsian;
+  return Writing::kOther;
+}
+
+bool is_opening(char32_t c) {
+  return std::u32string_view(U"([{‘“«¿¡（「『《〈【").find(c) != std::u32string_view::npos;
+}
+
+char32_t fold_case(char32_t c) { return within(c, 'A', 'Z') ? c - 'A' + 'a' : c; }
+
 bool is_unspaced(char32_t c) {
   return within(c, 0x2E80, 0x312F) ||  // CJK radicals and punctuation, kana, bopomofo
          within(c, 0x31A0, 0x9FFF) ||  // ideographs; the gap before them is Korean
@@ -26,8 +48,6 @@ bool is_word_character(char32_t c) {
            within(c, 0xFF01, 0xFF0F) || within(c, 0xFF1A, 0xFF20) || c == 0xFFFD ||
            within(c, 0x1F000, 0x1FAFF));
 }
-
-}  // namespace
 
 std::u32string code_points(std::string_view text) {
   return utf8::utf8to32(utf8::replace_invalid(text));

@@ -16,6 +16,23 @@ std::string clean_text(std::string_view bytes);
 // How many bytes at the end begin a character without finishing it.
 size_t unfinished_character(std::string_view bytes);
 
+enum class Writing {
+  kHan,
+  kKana,
+  kHangul,
+  kSoutheastAsian,  // Thai, Lao, Burmese and Khmer, which have no spaces between words
+  kOther,           // punctuation too
+};
+Writing writing_of(char32_t c);
+
+// Chinese and Japanese, with their punctuation.
+bool is_unspaced(char32_t c);
+// A letter, a digit or a mark on one.
+bool is_word_character(char32_t c);
+// A bracket or a quotation mark that belongs to what follows it.
+bool is_opening(char32_t c);
+char32_t fold_case(char32_t c);
+
 // False for text that is only punctuation, spaces and music notes.
 bool has_words(std::string_view text);
 
