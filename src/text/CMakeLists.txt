@@ -1,6 +1,13 @@
 find_package(utf8cpp REQUIRED)
 
-add_library(harken_text STATIC ctc.cpp formats.cpp unicode.cpp)
+add_library(harken_text STATIC
+  ctc.cpp
+  cues.cpp
+  formats.cpp
+  hotword_table.cpp
+  hotwords.cpp
+  unicode.cpp
+  words.cpp)
 # The package's target gained a namespace in version 4.
 target_link_libraries(harken_text
   PUBLIC harken_base

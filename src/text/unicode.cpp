@@ -49,19 +49,37 @@ bool is_word_character(char32_t c) {
            within(c, 0x1F000, 0x1FAFF));
 }
 
+bool is_mark(char32_t c) {
+  return within(c, 0x300, 0x36F) || c == 0xE31 || within(c, 0xE34, 0xE3A) ||
+         within(c, 0xE47, 0xE4E);
+}
+
+bool is_blank(char32_t c) { return c <= ' ' || c == 0x7F; }
+
+bool is_utf8(std::string_view bytes) { return utf8::is_valid(bytes); }
+
 std::u32string code_points(std::string_view text) {
-  return utf8::utf8to32(utf8::replace_invalid(text));
+  // The library throws on a sequence that the end cuts short, and a space rules that out.
+  std::u32string points = utf8::utf8to32(utf8::replace_invalid(std::string(text) + " "));
+  points.pop_back();
+  return points;
 }
 
 std::string encode_utf8(std::u32string_view text) { return utf8::utf32to8(text); }
 
 std::string clean_text(std::string_view bytes) {
-  // The library throws on a sequence that the end cuts short, and a space rules that out.
-  std::string text = utf8::replace_invalid(std::string(bytes) + " ");
-  std::ranges::replace_if(
-      text, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
-  text.erase(text.find_last_not_of(' ') + 1);
-  return text.erase(0, text.find_first_not_of(' '));
+  std::u32string text;
+  for (const char32_t c : code_points(bytes)) append_cleanly(text, c);
+  if (text.ends_with(' ')) text.pop_back();
+  return encode_utf8(text);
+}
+
+void append_cleanly(std::u32string& text, char32_t c) {
+  if (!is_blank(c)) {
+    text += c;
+  } else if (!text.empty() && !text.ends_with(' ')) {
+    text += ' ';
+  }
 }
 
 size_t unfinished_character(std::string_view bytes) {

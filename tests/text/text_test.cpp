@@ -63,11 +63,11 @@ TEST(Formats, WriteOneLine) {
   EXPECT_EQ(
       format_transcript(transcript, "json"),
       R"({"text":"Say \"好\"","model":"m","device":"d","language":"en","duration":1.5,"segments":)"
-      R"([{"start":0.1,"end":1.4,"text":"Say \"好\"","language":"en","emotion":"neutral","event":null}]})"
+      R"([{"start":0.1,"end":1.4,"text":"Say \"好\"","language":"en","emotion":"neutral","event":null,"words":[]}]})"
       "\n");
   EXPECT_EQ(format_transcript({}, "txt"), "");
   EXPECT_THAT(error_of(ErrorCode::kInvalidArgument, [] { format_transcript({}, "doc"); }),
-              testing::HasSubstr("txt or json"));
+              testing::HasSubstr("txt, json, srt"));
 }
 
 }  // namespace

@@ -1,0 +1,91 @@
+#include "text/hotwords.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/error.h"
+#include "text/unicode.h"
+
+namespace harken {
+namespace {
+
+void check_encoding(std::string_view list, const std::string& source_name) {
+  const auto refuse = [&](const char* cause) {
+    fail(ErrorCode::kInvalidArgument, source_name, cause, " Save the hotwords as UTF-8 text.");
+  };
+  if (list.starts_with("\xFF\xFE") || list.starts_with("\xFE\xFF")) refuse(" is in UTF-16.");
+  if (list.find('\0') != std::string_view::npos) {
+    refuse(" has zero bytes, so it is in UTF-16 or is not text.");
+  }
+  if (!is_utf8(list))
+    refuse(" is not UTF-8; it may be in a code page such as GBK or Windows-1252.");
+}
+
+// Any kind of space becomes one plain space, as does a byte order mark.
+std::string tidy(std::u32string text) {
+  std::ranges::replace_if(
+      text, [](char32_t c) { return c == 0xFEFF || c == 0xA0 || c == 0x3000; }, U' ');
+  return clean_text(encode_utf8(text));
+}
+
+// What follows the last colon or tab is a weight if it is a number.
+Hotword parse_entry(const std::u32string& entry, const std::string& source_name, size_t line) {
+  const auto refuse = [&](const auto&... parts) {
+    fail(ErrorCode::kInvalidArgument, source_name, ", line ", line, ": ", parts...);
+  };
+  Hotword hotword = {tidy(entry)};
+  if (code_points(hotword.text).size() > Hotwords::kMostCharacters) {
+    refuse("a hotword has more than ", Hotwords::kMostCharacters,
+           " characters. Separate hotwords with commas or lines.");
+  }
+  const size_t mark = entry.find_last_of(U":：\t", entry.find_last_not_of(U" \t"));
+  if (mark == std::u32string::npos) return hotword;
+  const std::string text = tidy(entry.substr(0, mark));
+  const std::string number = tidy(entry.substr(mark + 1));
+  float weight = 0;
+  const char* end = number.data() + number.size();
+  if (text.empty() || number.empty() ||
+      number.find_first_not_of("-.0123456789") != std::string::npos ||
+      std::from_chars(number.data(), end, weight).ptr != end) {
+    return hotword;
+  }
+  if (!(weight > 0 && weight <= Hotwords::kMostWeight)) {
+    refuse("the weight of \"", text, "\" is ", number, ", but must be above 0 and at most ",
+           Hotwords::kMostWeight, ". If that number is part of the hotword, add \":1\".");
+  }
+  return {text, weight};
+}
+
+}  // namespace
+
+Hotwords::Hotwords(std::string_view list, const std::string& source_name) {
+  if (list.size() > kMostBytes) {
+    fail(ErrorCode::kInvalidArgument, source_name, " is larger than ", kMostBytes >> 20,
+         " MB. Give a list of hotwords, at most ", kMostEntries, " of them.");
+  }
+  check_encoding(list, source_name);
+  const std::u32string text = code_points(list);
+  size_t line = 1;
+  for (size_t start = 0; start < text.size();) {
+    const size_t end = std::min(text.find_first_of(U",，、\r\n", start), text.size());
+    Hotword hotword = parse_entry(text.substr(start, end - start), source_name, line);
+    if (has_words(hotword.text)) entries_.push_back(std::move(hotword));
+    if (entries_.size() > kMostEntries) {
+      fail(ErrorCode::kInvalidArgument, source_name, " has more than ", kMostEntries,
+           " hotwords. Keep those that the model gets wrong.");
+    }
+    if (text[end] == '\n' || (text[end] == '\r' && text[end + 1] != '\n')) ++line;
+    start = end + 1;
+  }
+}
+
+const HotwordTable& Hotwords::table(const HotwordVocabulary& vocabulary) const {
+  const std::lock_guard lock(mutex_);
+  auto found = tables_.find(vocabulary.serial());
+  if (found == tables_.end()) {
+    found = tables_.emplace(vocabulary.serial(), compile_hotwords(entries_, vocabulary)).first;
+  }
+  return found->second;
+}
+
+}  // namespace harken
