@@ -4,11 +4,13 @@ add_library(
   harken_audio STATIC
   audio_source.cpp
   byte_input.cpp
+  byte_source.cpp
   container_bytes.cpp
   damage_watch.cpp
   decoder.cpp
   demuxer.cpp
   ffmpeg.cpp
+  file_clock.cpp
   mixing.cpp
   packet_decoder.cpp
   resampler.cpp)

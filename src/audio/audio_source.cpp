@@ -43,14 +43,16 @@ class BlockSource : public AudioSource {
 
 class DecodedSource final : public BlockSource {
  public:
-  DecodedSource(const ByteSource& bytes, const Observer& observer)
-      : decoder_(bytes, observer) {
+  DecodedSource(const ByteSource& bytes, int track, int channel, const Observer& observer)
+      : decoder_(bytes, track, channel, observer) {
     refill();  // so that sound which cannot be decoded fails on opening
   }
 
   double expected_seconds() const override { return decoder_.expected_seconds(); }
 
- void set_helpers(int threads) override { decoder_.set_helpers(threads); }
+  void set_helpers(int threads) override { decoder_.set_helpers(threads); }
+
+  int channels() const { return decoder_.channels(); }
 
  private:
   std::optional<std::span<const float>> next_block() override { return decoder_.next_samples(); }
@@ -60,8 +62,8 @@ class DecodedSource final : public BlockSource {
 
 class SampleSource final : public BlockSource {
  public:
-  SampleSource(std::span<const float> samples, int sample_rate, int channels)
-      : samples_(samples), sample_rate_(sample_rate), channels_(channels) {
+  SampleSource(std::span<const float> samples, int sample_rate, int channels, int channel)
+      : samples_(samples), sample_rate_(sample_rate), channels_(channels), mixer_(channel) {
     check_sound_limits(kName, sample_rate, channels);
     if (samples.size() % channels != 0) {
       fail_to_read(kName, samples.size(), " samples do not divide among ", channels,
@@ -83,7 +85,8 @@ class SampleSource final : public BlockSource {
     const auto* plane = reinterpret_cast<const uint8_t*>(&samples_[position_]);
     position_ += length * channels_;
     sound_.clear();
-    sound_.append({&plane, AV_SAMPLE_FMT_FLT, channels_, sample_rate_, static_cast<int>(length)});
+    mixer_.append({&plane, AV_SAMPLE_FMT_FLT, channels_, sample_rate_, static_cast<int>(length)},
+                  sound_);
     output_.clear();
     resampler_.convert(sound_, output_);
     if (position_ == samples_.size()) resampler_.finish(output_);
@@ -93,36 +96,39 @@ class SampleSource final : public BlockSource {
   std::span<const float> samples_;
   int sample_rate_;
   int channels_;
+  Mixer mixer_;
   size_t position_ = 0;
   MonoSound sound_;
   Resampler resampler_{kName, {}};
   std::vector<float> output_;
 };
 
-std::unique_ptr<AudioSource> decode(const ByteSource& bytes, const Observer& observer) {
-  const QuietFfmpeg quiet;
-  return std::make_unique<DecodedSource>(bytes, observer);
-}
-
 }  // namespace
 
-std::unique_ptr<AudioSource> open_audio_file(const Path& path, const Observer& observer) {
-  return decode(bytes_of_file(path), observer);
-}
-
-std::unique_ptr<AudioSource> open_audio_bytes(std::span<const std::byte> bytes,
-                                              const std::string& name, const Observer& observer) {
-  return decode(bytes_of_memory(bytes, name), observer);
-}
-
-std::unique_ptr<AudioSource> open_audio_stream(ByteReader reader, const std::string& name,
-                                               const Observer& observer) {
-  return decode(bytes_of_pipe(std::move(reader), name), observer);
+AudioSides open_audio(const ByteSource& bytes, const AudioChoice& choice,
+                      const Observer& observer) {
+  const QuietFfmpeg quiet;
+  AudioSides sides;
+  if (!choice.split_channels) {
+    sides.push_back(std::make_unique<DecodedSource>(bytes, choice.track, 0, observer));
+    return sides;
+  }
+  // Each side decodes for itself, so that one may run ahead without the other's sound piling up.
+  static const Observer has_heard_it_once;
+  const SharedBytes shared(bytes);
+  auto first = std::make_unique<DecodedSource>(shared.reader(), choice.track, 1, observer);
+  const int channels = first->channels();
+  sides.push_back(std::move(first));
+  for (int channel = 2; channel <= channels; ++channel) {
+    sides.push_back(
+        std::make_unique<DecodedSource>(shared.reader(), choice.track, channel, has_heard_it_once));
+  }
+  return sides;
 }
 
 std::unique_ptr<AudioSource> open_audio_samples(std::span<const float> samples, int sample_rate,
-                                                int channels) {
-  return std::make_unique<SampleSource>(samples, sample_rate, channels);
+                                                int channels, int channel) {
+  return std::make_unique<SampleSource>(samples, sample_rate, channels, channel);
 }
 
 }  // namespace harken

@@ -2,12 +2,11 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <memory>
 #include <span>
-#include <string>
+#include <vector>
 
-#include "base/files.h"
+#include "audio/byte_source.h"
 #include "base/observer.h"
 
 namespace harken {
@@ -30,20 +29,22 @@ class AudioSource {
   virtual void set_helpers(int /*threads*/) {}
 };
 
-// Fills some of the buffer and returns the count of bytes; 0 is the end. It may throw.
-using ByteReader = std::function<size_t(std::span<std::byte>)>;
+struct AudioChoice {
+  int track = 0;  // from 1, among the sound tracks; 0 for the default one
+  bool split_channels = false;
+};
 
-// These recognise the format by content. They throw kFile or kBadAudio, naming the input, and
-// warn through `observer` about damage that they could play past. The bytes, samples and observer
-// must outlive the source.
-std::unique_ptr<AudioSource> open_audio_file(const Path& path, const Observer& observer);
-std::unique_ptr<AudioSource> open_audio_bytes(std::span<const std::byte> bytes,
-                                              const std::string& name, const Observer& observer);
-std::unique_ptr<AudioSource> open_audio_stream(ByteReader reader, const std::string& name,
-                                               const Observer& observer);
+// One source, or one for each channel if they are split. All are read by the same thread.
+using AudioSides = std::vector<std::unique_ptr<AudioSource>>;
 
-// Interleaved samples at any rate. They must outlive the source. Throws kBadAudio.
+// Recognises the format by content. The samples are on the file's clock: a late start and dropouts
+// are filled with silence. Throws kFile or kBadAudio, naming the input. The observer, which must
+// outlive the sources, hears which of several tracks was taken, and of damage that was played past.
+AudioSides open_audio(const ByteSource& bytes, const AudioChoice& choice, const Observer& observer);
+
+// Interleaved samples at any rate. They must outlive the source. `channel` is the one to take, from
+// 1, or 0 to mix them. Throws kBadAudio.
 std::unique_ptr<AudioSource> open_audio_samples(std::span<const float> samples, int sample_rate,
-                                                int channels);
+                                                int channels, int channel = 0);
 
 }  // namespace harken

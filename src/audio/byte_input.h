@@ -1,4 +1,4 @@
-// The bytes of a file, a buffer or a pipe, as FFmpeg reads them.
+// A ByteSource as FFmpeg reads it.
 #pragma once
 
 #include <cstdint>
@@ -7,22 +7,10 @@
 #include <string>
 #include <string_view>
 
-#include "audio/audio_source.h"
+#include "audio/byte_source.h"
 #include "audio/ffmpeg.h"
 
 namespace harken {
-
-struct ByteSource {
-  std::string name;  // for messages
-  ByteReader read;
-  std::function<bool(int64_t offset)> seek;  // empty for a pipe
-  int64_t size = 0;                          // 0 for a pipe
-};
-
-ByteSource bytes_of_file(const Path& path);
-ByteSource bytes_of_memory(std::span<const std::byte> bytes, const std::string& name);
-// A format that cannot be read in order is first copied to a temporary file.
-ByteSource bytes_of_pipe(ByteReader reader, const std::string& name);
 
 // Throws kBadAudio.
 template <class... Parts>

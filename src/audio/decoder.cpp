@@ -16,8 +16,8 @@ std::future<T> ready(T value) {
 }
 
 std::shared_ptr<const Track> with_new_settings(const std::string& name, const AVStream& stream,
-                                               const uint8_t* settings, size_t size) {
-  auto track = std::make_shared<Track>(name, stream);
+                                               int channel, const uint8_t* settings, size_t size) {
+  auto track = std::make_shared<Track>(name, stream, channel);
   AVCodecParameters& parameters = *track->parameters;
   av_freep(&parameters.extradata);
   parameters.extradata = static_cast<uint8_t*>(av_mallocz(size + AV_INPUT_BUFFER_PADDING_SIZE));
@@ -29,43 +29,55 @@ std::shared_ptr<const Track> with_new_settings(const std::string& name, const AV
 
 }  // namespace
 
-Decoder::Decoder(ByteSource source, const Observer& observer)
+Decoder::Decoder(ByteSource source, int track, int channel, const Observer& observer)
     : is_pipe_(!source.seek),
-      demuxer_(std::move(source)),
+      channel_(channel),
+      demuxer_(std::move(source), track),
       observer_(observer),
-      past_(ready(Resampler::Past())) {}
+      past_(ready(Resampler::Past())) {
+  const std::string choice = demuxer_.describe_choice();
+  if (!choice.empty()) observer.log(LogLevel::kInfo, choice);
+}
 
 std::optional<std::span<const float>> Decoder::next_samples() {
-  const QuietFfmpeg quiet;
-  do {
-    while (!own_run_ && !has_read_all_ && helped_runs_.size() < helpers_ && helpers_pay()) {
-      hand_out_run();
-    }
-    if (!helped_runs_.empty()) {
-      std::future<Output> oldest = std::move(helped_runs_.front());
-      helped_runs_.pop_front();
-      output_ = oldest.get();
-    } else if (!has_read_all_) {
-      decode_packet();
-    } else {
+  while (unread_.empty()) {
+    if (!decode_more()) {
       watch_.report(observer_);
       return std::nullopt;
     }
     watch_.follow(output_.frames);
-  } while (output_.samples.empty());
-  return output_.samples;
+    clock_.follow(output_.frames);
+    unread_ = output_.samples;
+  }
+  return clock_.take(unread_);
+}
+
+bool Decoder::decode_more() {
+  const QuietFfmpeg quiet;
+  while (!own_run_ && !has_read_all_ && helped_runs_.size() < helpers_ && helpers_pay()) {
+    hand_out_run();
+  }
+  if (!helped_runs_.empty()) {
+    std::future<Output> oldest = std::move(helped_runs_.front());
+    helped_runs_.pop_front();
+    output_ = oldest.get();
+    return true;
+  }
+  if (has_read_all_) return false;
+  decode_packet();
+  return true;
 }
 
 Packet Decoder::read_packet() {
   const AVPacket* packet = demuxer_.next_packet();
   // In some containers, the track's parameters are known only after its first packet.
-  if (!track_) track_ = std::make_shared<Track>(demuxer_.name(), demuxer_.track());
+  if (!track_) track_ = std::make_shared<Track>(demuxer_.name(), demuxer_.track(), channel_);
   has_read_all_ = packet == nullptr;
   if (has_read_all_) return {nullptr, demuxer_.saw_damage()};
 
   size_t size = 0;
   if (const uint8_t* settings = av_packet_get_side_data(packet, AV_PKT_DATA_NEW_EXTRADATA, &size)) {
-    track_ = with_new_settings(demuxer_.name(), demuxer_.track(), settings, size);
+    track_ = with_new_settings(demuxer_.name(), demuxer_.track(), channel_, settings, size);
   }
   ++run_size_.packets;
   run_size_.bytes += packet->size;
@@ -143,6 +155,7 @@ void Decoder::decode_packet() {
   own_run_->resampler.convert(sound_, output_.samples);
   if (has_read_all_) own_run_->resampler.finish(output_.samples);
   bit_rate_ = own_run_->decoder.bit_rate();
+  channels_ = own_run_->decoder.channels();
   if (take_end_of_run() && lead_in_packets(*track_->parameters) >= 0) {
     past_ = ready(own_run_->resampler.past());
     own_run_.reset();

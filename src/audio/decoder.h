@@ -10,21 +10,24 @@
 #include <span>
 
 #include "audio/damage_watch.h"
+#include "audio/file_clock.h"
 #include "audio/resampler.h"
 
 namespace harken {
 
 class Decoder {
  public:
-  Decoder(ByteSource source, const Observer& observer);
+  // `track` is as in AudioChoice, and `channel` as for a Mixer.
+  Decoder(ByteSource source, int track, int channel, const Observer& observer);
 
   // Valid until the next call. Nothing at the end, where any damage is reported.
   std::optional<std::span<const float>> next_samples();
 
   void set_helpers(int threads) { helpers_ = threads; }
 
-  // 0 if unknown. It is known best after the first samples.
+  // These two are known once there have been samples. The first is 0 if the file does not tell.
   double expected_seconds() const { return demuxer_.expected_seconds(bit_rate_); }
+  int channels() const { return channels_; }
 
  private:
   struct Output {
@@ -42,6 +45,7 @@ class Decoder {
     double seconds = 0;
   };
 
+  bool decode_more();
   Packet read_packet();
   bool take_end_of_run();
   bool helpers_pay() const;
@@ -49,11 +53,14 @@ class Decoder {
   void decode_packet();
 
   const bool is_pipe_;
+  const int channel_;
   Demuxer demuxer_;
   const Observer& observer_;
   DamageWatch watch_{demuxer_};
+  FileClock clock_{demuxer_};
   std::shared_ptr<const Track> track_;
   int64_t bit_rate_ = 0;
+  int channels_ = 0;
   int helpers_ = 0;
 
   bool has_read_all_ = false;
@@ -63,6 +70,7 @@ class Decoder {
   std::optional<OwnRun> own_run_;
   MonoSound sound_;
   Output output_;
+  std::span<const float> unread_;  // of the output
   std::deque<std::future<Output>> helped_runs_;
 };
 

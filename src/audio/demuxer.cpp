@@ -3,8 +3,10 @@
 #include "audio/demuxer.h"
 
 #include <algorithm>
+#include <iterator>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "audio/container_bytes.h"
 
@@ -26,10 +28,31 @@ int preference(const AVStream* stream) {
   return (stream->disposition & AV_DISPOSITION_DEFAULT) != 0 ? 3 : 2;
 }
 
-AVStream* best_sound_track(const AVFormatContext& format) {
-  const std::span streams(format.streams, format.nb_streams);
-  const auto best = std::ranges::max_element(streams, {}, preference);
-  return best != streams.end() && preference(*best) > 0 ? *best : nullptr;
+std::vector<AVStream*> sound_tracks(const AVFormatContext& format) {
+  std::vector<AVStream*> tracks;
+  std::ranges::copy_if(std::span(format.streams, format.nb_streams), std::back_inserter(tracks),
+                       preference);
+  return tracks;
+}
+
+AVStream* find_track(const AVFormatContext& format, int wanted) {
+  const std::vector<AVStream*> tracks = sound_tracks(format);
+  if (std::ssize(tracks) < std::max(wanted, 1)) return nullptr;
+  return wanted > 0 ? tracks[wanted - 1] : *std::ranges::max_element(tracks, {}, preference);
+}
+
+// "1: eng aac, 2: ac3"
+std::string list_tracks(const std::vector<AVStream*>& tracks) {
+  std::string list;
+  for (size_t i = 0; i < tracks.size(); ++i) {
+    const AVDictionaryEntry* tag = av_dict_get(tracks[i]->metadata, "language", nullptr, 0);
+    std::string language = tag != nullptr ? tag->value : "";
+    std::erase_if(language, [](char c) { return !av_isgraph(c); });
+    list += concat(i > 0 ? ", " : "", i + 1, ": ",
+                   language.empty() || language == "und" ? "" : language.substr(0, 12) + " ",
+                   avcodec_get_name(tracks[i]->codecpar->codec_id));
+  }
+  return list;
 }
 
 // FFmpeg reads the header of a big-endian WAV file, but takes its samples for little-endian.
@@ -42,10 +65,10 @@ AVCodecID big_endian_twin(AVCodecID codec) {
 
 }  // namespace
 
-Demuxer::Demuxer(ByteSource source) : input_(std::move(source)) {
+Demuxer::Demuxer(ByteSource source, int track) : input_(std::move(source)) {
   open_container();
   if (format_is("wav")) correct_wav_header();
-  choose_track();
+  choose_track(track);
 }
 
 void Demuxer::open_container() {
@@ -100,18 +123,47 @@ void Demuxer::enlarge_wav_packets() {
   av_opt_set_int(format_.get(), "max_size", kPacketBytes, AV_OPT_SEARCH_CHILDREN);
 }
 
-void Demuxer::choose_track() {
-  track_ = best_sound_track(*format_);
+void Demuxer::choose_track(int wanted) {
+  track_ = find_track(*format_, wanted);
   while (track_ == nullptr && avio_tell(input_.io()) < kTrackSearchBytes && read_any_packet()) {
-    track_ = best_sound_track(*format_);
+    track_ = find_track(*format_, wanted);
     packet_is_waiting_ = true;
   }
-  if (track_ == nullptr) fail_to_read(name(), "it has no sound track. Choose a file with sound.");
+  if (track_ != nullptr) return;
+  const std::vector<AVStream*> tracks = sound_tracks(*format_);
+  if (tracks.empty()) fail_to_read(name(), "it has no sound track. Choose a file with sound.");
+  fail_to_read(name(), "it has no sound track ", wanted, ". Choose one of: ", list_tracks(tracks),
+               ".");
+}
 
-  if (format_is(kFormatsWithOneLength)) return;
+std::string Demuxer::describe_choice() const {
+  const std::vector<AVStream*> tracks = sound_tracks(*format_);
+  if (tracks.size() < 2) return {};
+  return concat('"', name(), "\" has ", tracks.size(), " sound tracks (", list_tracks(tracks),
+                "); using track ", std::ranges::find(tracks, track_) - tracks.begin() + 1);
+}
+
+void Demuxer::note_start(AVStream& other, int64_t ticks) {
+  const AVMediaType kind = other.codecpar->codec_type;
+  const bool is_played =
+      kind == AVMEDIA_TYPE_AUDIO ||
+      (kind == AVMEDIA_TYPE_VIDEO && (other.disposition & AV_DISPOSITION_ATTACHED_PIC) == 0);
+  if (has_given_packet_ || !is_played || ticks == AV_NOPTS_VALUE) return;
+  const double start = to_seconds(ticks, other.time_base);
+  others_start_seconds_ = std::min(start, others_start_seconds_.value_or(start));
+  // One packet tells, and a late sound may have hours of pictures before it.
+  if (track_ != nullptr && !format_is(kFormatsWithOneLength)) other.discard = AVDISCARD_ALL;
+}
+
+// With its first packet, all is known that the other streams could tell.
+void Demuxer::settle_on_track() {
   for (AVStream* stream : std::span(format_->streams, format_->nb_streams)) {
-    if (stream != track_) stream->discard = AVDISCARD_ALL;
+    if (stream == track_) continue;
+    note_start(*stream, stream->start_time);
+    if (!format_is(kFormatsWithOneLength)) stream->discard = AVDISCARD_ALL;
   }
+  enlarge_wav_packets();
+  has_given_packet_ = true;
 }
 
 bool Demuxer::read_any_packet() {
@@ -130,7 +182,9 @@ bool Demuxer::read_any_packet() {
 }
 
 void Demuxer::follow_clock() {
-  const AVStream* stream = format_->streams[packet_->stream_index];
+  AVStream* stream = format_->streams[packet_->stream_index];
+  if (stream != track_ && (packet_->flags & AV_PKT_FLAG_DISCARD) == 0)
+    note_start(*stream, packet_->pts);
   if (stream != track_ && !format_is(kFormatsWithOneLength)) return;
   const int64_t ticks = packet_->pts != AV_NOPTS_VALUE ? packet_->pts : packet_->dts;
   if (ticks == AV_NOPTS_VALUE) return;
@@ -145,7 +199,7 @@ const AVPacket* Demuxer::next_packet() {
     if (packet_->stream_index != track_->index || packet_->size == 0) continue;
     // In WAV the flag marks only a short last packet, which is normal if the length is unknown.
     if ((packet_->flags & AV_PKT_FLAG_CORRUPT) != 0 && !format_is("wav,w64")) saw_damage_ = true;
-    if (!std::exchange(has_given_packet_, true)) enlarge_wav_packets();
+    if (!has_given_packet_) settle_on_track();
     return packet_.get();
   }
   return nullptr;
@@ -164,6 +218,14 @@ double Demuxer::expected_seconds(int64_t bit_rate) const {
   const double claimed = claimed_seconds();
   if (claimed > 0 || bit_rate <= 0 || input_.is_pipe() || format_->nb_streams > 1) return claimed;
   return 8 * static_cast<double>(input_.size()) / static_cast<double>(bit_rate);
+}
+
+bool Demuxer::stores_times() const {
+  return format_is("mov,matroska,mpegts,mpeg,flv,asf,mxf,ogg,flac");
+}
+
+double Demuxer::longest_dropout_seconds() const {
+  return format_is("mpegts,mpeg") ? 60 : 3600;  // broadcasts are spliced from several clocks
 }
 
 bool Demuxer::gaps_are_damage() const { return format_is("ogg,flac,mpegts"); }

@@ -25,56 +25,12 @@ float to_float(Sample sample) {
   }
 }
 
-// Stereo becomes its mean, as in the models' own front ends. With more channels the mean would
-// bury a voice that is in only one of them, so their power is kept instead.
-float channel_gain(int channels) {
-  return channels == 2 ? 0.5F : 1 / std::sqrt(static_cast<float>(channels));
-}
-
 // `stride` may be a constant, so that the usual layouts are vectorised.
 template <class Sample>
 void add_channel(std::span<float> mono, const Sample* samples, auto stride, float gain) {
   with_wide_vectors([=] {
     for (size_t i = 0; i < mono.size(); ++i) mono[i] += gain * to_float(samples[i * stride]);
   });
-}
-
-template <class Sample>
-void mix_as(std::span<float> mono, const SoundBlock& block) {
-  const bool planar = av_sample_fmt_is_planar(block.format) != 0;
-  const size_t stride = planar ? 1 : block.channels;
-  const float gain = channel_gain(block.channels);
-  for (int channel = 0; channel < block.channels; ++channel) {
-    const Sample* samples = reinterpret_cast<const Sample*>(block.planes[planar ? channel : 0]) +
-                            (planar ? 0 : channel);
-    if (stride == 1) {
-      add_channel(mono, samples, std::integral_constant<size_t, 1>(), gain);
-    } else if (stride == 2) {
-      add_channel(mono, samples, std::integral_constant<size_t, 2>(), gain);
-    } else {
-      add_channel(mono, samples, stride, gain);
-    }
-  }
-}
-
-// Adds to `mono`.
-void mix(std::span<float> mono, const SoundBlock& block) {
-  switch (av_get_packed_sample_fmt(block.format)) {
-    case AV_SAMPLE_FMT_U8:
-      return mix_as<uint8_t>(mono, block);
-    case AV_SAMPLE_FMT_S16:
-      return mix_as<int16_t>(mono, block);
-    case AV_SAMPLE_FMT_S32:
-      return mix_as<int32_t>(mono, block);
-    case AV_SAMPLE_FMT_S64:
-      return mix_as<int64_t>(mono, block);
-    case AV_SAMPLE_FMT_FLT:
-      return mix_as<float>(mono, block);
-    case AV_SAMPLE_FMT_DBL:
-      return mix_as<double>(mono, block);
-    default:
-      fail(ErrorCode::kBadAudio, "FFmpeg gave the unknown sample format ", block.format);
-  }
 }
 
 }  // namespace
@@ -90,14 +46,79 @@ void check_sound_limits(const std::string& name, int sample_rate, int channels) 
   }
 }
 
-void MonoSound::append(const SoundBlock& block) {
-  if (block.length == 0) return;
-  if (parts.empty() || parts.back().sample_rate != block.sample_rate) {
-    parts.push_back({block.sample_rate, 0});
+// A miswired microphone or cable inverts one channel, and the mean of the two is then silent.
+template <class Sample>
+void Mixer::follow_phase(const Sample* left, const Sample* right, size_t stride,
+                         const SoundBlock& block) {
+  constexpr int kStep = 31;  // a few samples tell
+  const float memory =
+      std::exp(-static_cast<float>(block.length) / static_cast<float>(block.sample_rate));
+  sum_energy_ *= memory;
+  difference_energy_ *= memory;
+  for (size_t i = 0; i < block.length; i += kStep) {
+    const float a = to_float(left[i * stride]);
+    const float b = to_float(right[i * stride]);
+    sum_energy_ += (a + b) * (a + b);
+    difference_energy_ += (a - b) * (a - b);
   }
-  parts.back().length += block.length;
-  samples.resize(samples.size() + block.length);
-  mix(std::span(samples).last(block.length), block);
+  is_opposed_ = difference_energy_ > (is_opposed_ ? 2.0F : 8.0F) * sum_energy_;
+}
+
+template <class Sample>
+void Mixer::mix(std::span<float> mono, const SoundBlock& block) {
+  const bool planar = av_sample_fmt_is_planar(block.format) != 0;
+  const size_t stride = planar ? 1 : block.channels;
+  const auto samples_of = [&](int channel) {
+    return reinterpret_cast<const Sample*>(block.planes[planar ? channel : 0]) +
+           (planar ? 0 : channel);
+  };
+  const auto add = [&](int channel, float gain) {
+    if (stride == 1) {
+      add_channel(mono, samples_of(channel), std::integral_constant<size_t, 1>(), gain);
+    } else if (stride == 2) {
+      add_channel(mono, samples_of(channel), std::integral_constant<size_t, 2>(), gain);
+    } else {
+      add_channel(mono, samples_of(channel), stride, gain);
+    }
+  };
+  if (channel_ > 0) {
+    if (channel_ <= block.channels) add(channel_ - 1, 1);
+  } else if (block.channels == 2) {
+    // The mean, as in the models' own front ends.
+    follow_phase(samples_of(0), samples_of(1), stride, block);
+    add(0, 0.5F);
+    add(1, is_opposed_ ? -0.5F : 0.5F);
+  } else {
+    // The mean would bury a voice that is in only one of many, so their power is kept instead.
+    const float gain = 1 / std::sqrt(static_cast<float>(block.channels));
+    for (int channel = 0; channel < block.channels; ++channel) add(channel, gain);
+  }
+}
+
+void Mixer::append(const SoundBlock& block, MonoSound& sound) {
+  if (block.length == 0) return;
+  if (sound.parts.empty() || sound.parts.back().sample_rate != block.sample_rate) {
+    sound.parts.push_back({block.sample_rate, 0});
+  }
+  sound.parts.back().length += block.length;
+  sound.samples.resize(sound.samples.size() + block.length);
+  const std::span<float> mono = std::span(sound.samples).last(block.length);
+  switch (av_get_packed_sample_fmt(block.format)) {
+    case AV_SAMPLE_FMT_U8:
+      return mix<uint8_t>(mono, block);
+    case AV_SAMPLE_FMT_S16:
+      return mix<int16_t>(mono, block);
+    case AV_SAMPLE_FMT_S32:
+      return mix<int32_t>(mono, block);
+    case AV_SAMPLE_FMT_S64:
+      return mix<int64_t>(mono, block);
+    case AV_SAMPLE_FMT_FLT:
+      return mix<float>(mono, block);
+    case AV_SAMPLE_FMT_DBL:
+      return mix<double>(mono, block);
+    default:
+      fail(ErrorCode::kBadAudio, "FFmpeg gave the unknown sample format ", block.format);
+  }
 }
 
 void MonoSound::clear() {

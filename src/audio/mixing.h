@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -28,9 +29,29 @@ struct MonoSound {
   std::vector<Part> parts;  // nearly always one
   std::vector<float> samples;
 
-  // The block must be within the limits.
-  void append(const SoundBlock& block);
   void clear();
+};
+
+class Mixer {
+ public:
+  // `channel` is the one to take, from 1, or 0 to mix them all.
+  explicit Mixer(int channel) : channel_(channel) {}
+
+  // The block must be within the limits.
+  void append(const SoundBlock& block, MonoSound& sound);
+
+ private:
+  template <class Sample>
+  void mix(std::span<float> mono, const SoundBlock& block);
+  template <class Sample>
+  void follow_phase(const Sample* left, const Sample* right, size_t stride,
+                    const SoundBlock& block);
+
+  int channel_;
+  // Of the last second or so of a stereo pair's sum and difference.
+  float sum_energy_ = 0;
+  float difference_energy_ = 0;
+  bool is_opposed_ = false;
 };
 
 }  // namespace harken

@@ -37,13 +37,13 @@ SoundBlock amr_pause(const AVCodecContext& codec) {
 
 }  // namespace
 
-Track::Track(std::string name, const AVStream& stream)
-    : name(std::move(name)), time_base(stream.time_base) {
+Track::Track(std::string name, const AVStream& stream, int channel)
+    : name(std::move(name)), time_base(stream.time_base), channel(channel) {
   check_ffmpeg(avcodec_parameters_copy(parameters.get(), stream.codecpar));
 }
 
 PacketDecoder::PacketDecoder(const Track& track, const std::vector<Packet>& lead_in)
-    : name_(track.name) {
+    : name_(track.name), mixer_(track.channel) {
   const AVCodecParameters& parameters = *track.parameters;
   const int channels = parameters.ch_layout.nb_channels;
   if (parameters.sample_rate != 0 && channels != 0) {
@@ -73,7 +73,7 @@ PacketDecoder::PacketDecoder(const Track& track, const std::vector<Packet>& lead
 void PacketDecoder::decode(const Packet& packet, MonoSound& sound, std::vector<FrameNote>& notes) {
   const auto add = [&](const SoundBlock& block, int64_t start_ticks, bool is_damaged) {
     check_sound_limits(name_, block.sample_rate, block.channels);
-    sound.append(block);
+    mixer_.append(block, sound);
     notes.push_back(
         {static_cast<double>(block.length) / block.sample_rate, start_ticks, is_damaged});
   };

@@ -12,11 +12,12 @@ namespace harken {
 
 // What a decoder is opened with. It is a copy, so that threads can share it beside the demuxer.
 struct Track {
-  Track(std::string name, const AVStream& stream);
+  Track(std::string name, const AVStream& stream, int channel);
 
   std::string name;
   FfmpegPtr<AVCodecParameters> parameters = own(avcodec_parameters_alloc());
   AVRational time_base;
+  int channel;  // as for a Mixer
 };
 
 struct Packet {
@@ -39,9 +40,11 @@ class PacketDecoder {
   // Appends to both.
   void decode(const Packet& packet, MonoSound& sound, std::vector<FrameNote>& notes);
   int64_t bit_rate() const { return codec_->bit_rate; }
+  int channels() const { return codec_->ch_layout.nb_channels; }
 
  private:
   std::string name_;
+  Mixer mixer_;
   FfmpegPtr<AVCodecContext> codec_;
   FfmpegPtr<AVFrame> frame_ = own(av_frame_alloc());
 };

@@ -11,6 +11,6 @@ add_custom_command(
   VERBATIM)
 
 harken_add_test(audio_test
-  SOURCES bad_input_test.cpp formats_test.cpp inputs_test.cpp runs_test.cpp samples_test.cpp ${recordings}/done
+  SOURCES bad_input_test.cpp channels_test.cpp clock_test.cpp formats_test.cpp inputs_test.cpp runs_test.cpp samples_test.cpp ${recordings}/done
   LIBRARIES harken_audio FFmpeg::avutil)
 target_compile_definitions(audio_test PRIVATE HARKEN_RECORDINGS="${recordings}")

@@ -16,6 +16,21 @@
 
 namespace harken {
 
+inline std::unique_ptr<AudioSource> open_audio_file(const Path& path, const Observer& observer) {
+  return std::move(open_audio(bytes_of_file(path), {}, observer).at(0));
+}
+
+inline std::unique_ptr<AudioSource> open_audio_bytes(std::span<const std::byte> bytes,
+                                                     const std::string& name,
+                                                     const Observer& observer, int track = 0) {
+  return std::move(open_audio(bytes_of_memory(bytes, name), {track}, observer).at(0));
+}
+
+inline std::unique_ptr<AudioSource> open_audio_stream(ByteReader reader, const std::string& name,
+                                                      const Observer& observer) {
+  return std::move(open_audio(bytes_of_pipe(std::move(reader), name), {}, observer).at(0));
+}
+
 // The bytes of a file that make_recordings.sh wrote.
 inline std::string recording(std::string_view name) {
   return read_file(path_from_utf8(HARKEN_RECORDINGS) / name);
@@ -101,6 +116,7 @@ inline ByteReader pipe_of(std::string_view bytes) {
 struct Heard {
   std::vector<float> samples;
   std::vector<std::string> warnings;
+  std::vector<std::string> remarks;
   double expected_seconds = 0;
 
   double seconds() const { return static_cast<double>(samples.size()) / kSampleRate; }
@@ -109,8 +125,9 @@ struct Heard {
 template <class Open>
 Heard hear_source(Open open) {
   Heard heard;
-  const Observer observer{
-      .on_log = [&](LogLevel, const std::string& text) { heard.warnings.push_back(text); }};
+  const Observer observer{.on_log = [&](LogLevel level, const std::string& text) {
+    (level == LogLevel::kInfo ? heard.remarks : heard.warnings).push_back(text);
+  }};
   const std::unique_ptr<AudioSource> source = open(observer);
   heard.expected_seconds = source->expected_seconds();
   heard.samples = read_all(*source);

@@ -77,6 +77,13 @@ video_first=(-map 1 -map 0)
   -map 0 -t 0 no_samples.flac
 cat first_half.aac second_half.aac >changing_rate.aac
 
+# The sound starts 2 s after the pictures, and drops out for 5 s after its first second.
+outputs=()
+for output in aac:late.mp4 libopus:late.webm flac:late.mkv ac3:late.ts aac:late.flv mp2:late.mpg; do
+  outputs+=(-map 1 -map 0 -af 'asetpts=PTS+(2+5*gte(T\,1))/TB' -r 25 -c:a "${output%:*}" "${output#*:}")
+done
+"${ffmpeg[@]}" "${sound[@]}" -f lavfi -i testsrc=s=64x48:r=25:d=10 "${outputs[@]}"
+
 # Long enough for several of the decoder's runs, and never the same twice.
 sweep='0.3*sin(2*PI*(200*t+20*t*t))'
 "${ffmpeg[@]}" -f lavfi -i "aevalsrc=$sweep|0.5*$sweep:s=44100:d=65" -f lavfi -i anoisesrc=a=0.02:d=65:r=44100:seed=1 \
