@@ -123,6 +123,8 @@ HARKEN_API harken_status harken_model_load(const char* name, const harken_model_
                                            harken_model** model);
 /* No other thread may still be using it. */
 HARKEN_API void harken_model_free(harken_model* model);
+/* About how many short inputs at once, from one call or from many threads, keep its device busy. */
+HARKEN_API int32_t harken_model_concurrency(const harken_model* model);
 
 /* The text is valid during the call. */
 typedef void (*harken_text_callback)(void* user_data, const char* text);
@@ -153,6 +155,26 @@ HARKEN_API harken_status harken_audio_open_samples(const float* samples, size_t 
                                                    int32_t sample_rate, int32_t channels,
                                                    harken_audio** audio);
 
+/* The general form of the four above. Set one of path, bytes, read and samples. */
+typedef struct harken_audio_options {
+  uint32_t struct_size;
+  int32_t track; /* from 1, among the sound tracks; 0: the default one, which the log names */
+  /* Non-zero: each channel is transcribed apart. A stream is first copied to a temporary file. */
+  int32_t split_channels;
+  const char* path;
+  const void* bytes;
+  const float* samples;
+  size_t size; /* of the bytes, or the count of samples */
+  int32_t sample_rate;
+  int32_t channels;
+  harken_read_callback read;
+  void* user_data;
+  const char* name;
+} harken_audio_options;
+
+HARKEN_API harken_status harken_audio_open(const harken_audio_options* options,
+                                           harken_audio** audio);
+
 #define HARKEN_SAMPLE_RATE 16000
 
 /* Decodes up to `capacity` mono samples at HARKEN_SAMPLE_RATE, fewer only at the end, for callers
@@ -163,12 +185,55 @@ HARKEN_API void harken_audio_free(harken_audio* audio);
 
 /* ---- Transcribing ---- */
 
+/* Words and phrases that are likely to be said. Threads and models may share it. */
+typedef struct harken_hotwords harken_hotwords;
+
+/* `list` is `size` bytes of text, as from a file. Lines or commas separate its entries, and each
+ * may end in a weight, as "Harken:2" does. `name` is for messages, and may be NULL. */
+HARKEN_API harken_status harken_hotwords_create(const char* list, size_t size, const char* name,
+                                                harken_hotwords** hotwords);
+HARKEN_API void harken_hotwords_free(harken_hotwords* hotwords);
+
+/* In words, segments and transcripts, text is never NULL, and is empty where there is nothing to
+ * say. Times are on the input's own clock. */
+typedef struct harken_word {
+  double start_seconds;
+  double end_seconds;
+  const char* text; /* with its punctuation. Each Chinese or Japanese character is a word. */
+  float probability;
+  int32_t space_before;
+} harken_word;
+
+typedef struct harken_segment {
+  double start_seconds;
+  double end_seconds;
+  const char* text;
+  const char* language;
+  const char* emotion; /* SenseVoice's: "neutral", "happy" ... */
+  const char* event;   /* SenseVoice's: "speech", "bgm" ... */
+  const harken_word* const* words;
+  uint64_t word_count;
+  int32_t channel; /* from 1 if the channels were split, or else 0 */
+} harken_segment;
+
+/* Gets each segment of input number `input` as soon as it is final, in order, with what it adds to
+ * the transcript's text. Both are valid during the call. */
+typedef void (*harken_segment_callback)(void* user_data, size_t input,
+                                        const harken_segment* segment, const char* added_text);
+
 typedef struct harken_transcribe_options {
   uint32_t struct_size;
   int32_t no_itn;       /* non-zero: no punctuation, capitals or digits. SenseVoice only. */
   const char* language; /* a code such as "en"; NULL or "auto" to detect it */
   harken_progress_callback progress; /* also reports what the "auto" model downloads */
-  void* user_data;
+  void* user_data;                   /* for both callbacks */
+  harken_segment_callback segment;
+  const harken_hotwords* hotwords;
+  int32_t no_word_times; /* non-zero saves their cost, which for Whisper is a pass of its decoder */
+  /* These three are Whisper's, so "auto" takes Whisper when one is set. */
+  int32_t translate;  /* non-zero: into English */
+  int32_t beams;      /* 0 or 1: greedy */
+  const char* prompt; /* text that could have come just before, for its style and spellings */
 } harken_transcribe_options;
 
 /* Immutable, and independent of its model and audio. */
@@ -186,7 +251,6 @@ HARKEN_API harken_status harken_transcribe_batch(harken_model* model, harken_aud
                                                  const harken_transcribe_options* options,
                                                  harken_result** results);
 
-/* In these two, text is never NULL, and is empty where there is nothing to say. */
 typedef struct harken_transcript {
   const char* text;
   const char* model;    /* empty if "auto" found no speech to choose one by */
@@ -197,22 +261,29 @@ typedef struct harken_transcript {
   uint64_t token_count; /* all that were decoded, retries included */
 } harken_transcript;
 
-typedef struct harken_segment {
-  double start_seconds;
-  double end_seconds;
-  const char* text;
-  const char* language;
-  const char* emotion; /* SenseVoice's: "neutral", "happy" ... */
-  const char* event;   /* SenseVoice's: "speech", "bgm" ... */
-} harken_segment;
-
 /* What these give lives as long as the result. An index past the end gives NULL. */
 HARKEN_API const harken_transcript* harken_result_transcript(const harken_result* result);
 HARKEN_API const harken_segment* harken_result_segment(const harken_result* result, size_t index);
-/* `format` is "txt" or "json". */
+/* `format` is "txt", "json", "srt", "vtt" or "tsv". */
 HARKEN_API harken_status harken_result_format(const harken_result* result, const char* format,
                                               const char** text);
 HARKEN_API void harken_result_free(harken_result* result);
+
+/* The limits of a subtitle. */
+typedef struct harken_cue_options {
+  uint32_t struct_size;
+  int32_t max_lines;       /* 0: 2 */
+  int32_t line_length;     /* in Latin characters; 0: 42 */
+  int32_t cjk_line_length; /* 0: 18 */
+  double max_seconds;      /* 0: 7 */
+} harken_cue_options;
+
+/* harken_result_format() with other limits. */
+HARKEN_API harken_status harken_result_format_cues(const harken_result* result, const char* format,
+                                                   const harken_cue_options* options,
+                                                   const char** text);
+/* Fails as that would, so that a mistake is found before any work. `options` may be NULL. */
+HARKEN_API harken_status harken_check_format(const char* format, const harken_cue_options* options);
 
 /* ---- The store of downloaded models ---- */
 

@@ -32,6 +32,13 @@ inline void check(harken_status status) {
   if (status != HARKEN_OK) throw Exception(status);
 }
 
+// The wrapper sets struct_size.
+template <class Options>
+Options sized(Options options) {
+  options.struct_size = sizeof options;
+  return options;
+}
+
 template <class T, void (*kFree)(T*)>
 class Handle {
  public:
@@ -58,6 +65,9 @@ class Audio : public Handle<harken_audio, harken_audio_free> {
  public:
   using Handle::Handle;
 
+  static Audio open(harken_audio_options options) {
+    return Audio(make(harken_audio_open, &(options = sized(options))));
+  }
   static Audio file(const std::string& path) {
     return Audio(make(harken_audio_open_file, path.c_str()));
   }
@@ -87,6 +97,16 @@ class Audio : public Handle<harken_audio, harken_audio_free> {
   }
 };
 
+class Hotwords : public Handle<harken_hotwords, harken_hotwords_free> {
+ public:
+  explicit Hotwords(std::string_view list, const char* name = nullptr)
+      : Handle(make(harken_hotwords_create, list.data(), list.size(), name)) {}
+};
+
+inline std::span<const harken_word* const> words(const harken_segment& segment) {
+  return {segment.words, static_cast<size_t>(segment.word_count)};
+}
+
 // What it hands out lives as long as it does.
 class Result : public Handle<harken_result, harken_result_free> {
  public:
@@ -103,19 +123,12 @@ class Result : public Handle<harken_result, harken_result_free> {
     return all;
   }
 
-  std::string_view format(const std::string& name) const {
+  std::string_view format(const std::string& name, harken_cue_options cues = {}) const {
     const char* text = nullptr;
-    check(harken_result_format(get(), name.c_str(), &text));
+    check(harken_result_format_cues(get(), name.c_str(), &(cues = sized(cues)), &text));
     return text;
   }
 };
-
-// The wrapper sets struct_size.
-template <class Options>
-Options sized(Options options) {
-  options.struct_size = sizeof options;
-  return options;
-}
 
 class Model : public Handle<harken_model, harken_model_free> {
  public:

@@ -1,13 +1,12 @@
-#include <map>
-#include <mutex>
 #include <utility>
 
 #include "api/audio_api.h"
 #include "api/boundary.h"
+#include "api/result_api.h"
 #include "backends/diagnosis.h"
 #include "pipeline/model_choice.h"
 #include "pipeline/transcribe.h"
-#include "text/formats.h"
+#include "text/hotwords.h"
 
 using namespace harken;
 
@@ -19,29 +18,8 @@ struct harken_model {
   Engine engine;
 };
 
-struct harken_result {
-  explicit harken_result(Transcript from)
-      : source(std::move(from)),
-        transcript{source.text.c_str(),
-                   source.model.c_str(),
-                   source.device.c_str(),
-                   source.language.c_str(),
-                   source.duration_seconds,
-                   source.segments.size(),
-                   static_cast<uint64_t>(source.token_count)} {
-    segments.reserve(source.segments.size());
-    for (const Segment& segment : source.segments) {
-      segments.push_back({segment.start_seconds, segment.end_seconds, segment.text.c_str(),
-                          segment.language.c_str(), segment.emotion.c_str(),
-                          segment.event.c_str()});
-    }
-  }
-
-  const Transcript source;
-  const harken_transcript transcript;
-  std::vector<harken_segment> segments;
-  mutable std::mutex mutex;
-  mutable std::map<std::string, std::string> formatted;
+struct harken_hotwords {
+  std::shared_ptr<const Hotwords> list;
 };
 
 namespace {
@@ -76,7 +54,33 @@ Input take_input(harken_audio& audio) {
   if (std::exchange(audio.transcribed, true)) {
     fail(ErrorCode::kInvalidArgument, audio.name, " has been transcribed already. Open it again.");
   }
-  return {audio.name, audio.source ? SampleStream(*audio.source) : SampleStream(audio.samples)};
+  Input input = {.name = audio.name, .is_split = audio.is_split};
+  for (const std::unique_ptr<AudioSource>& side : audio.sides) input.sides.emplace_back(*side);
+  if (audio.sides.empty()) input.sides.emplace_back(audio.samples);
+  return input;
+}
+
+Order order_of(const harken_transcribe_options& given) {
+  constexpr int kMostBeams = 1024;  // each model has a limit of its own
+  Order order = {.request = {.language = normalize_language(text_or(given.language, "")),
+                             .normalize_text = given.no_itn == 0,
+                             .word_times = given.no_word_times == 0,
+                             .translate = given.translate != 0,
+                             .beams = std::max(within(given.beams, 0, kMostBeams, "beams"), 1),
+                             .prompt = text_or(given.prompt, "")}};
+  if (given.hotwords != nullptr && !given.hotwords->list->empty()) {
+    order.request.hotwords = given.hotwords->list;
+  }
+  if (given.segment != nullptr) {
+    order.on_segment = [given](size_t input, const Segment& segment, const char* added_text) {
+      given.segment(given.user_data, input, SegmentView(segment).get(), added_text);
+    };
+  }
+  return order;
+}
+
+void pass_on_messages(harken_audio& audio, const Observer& observer) {
+  for (const auto& [level, text] : std::exchange(audio.messages, {})) observer.log(level, text);
 }
 
 }  // namespace
@@ -91,6 +95,10 @@ harken_status harken_model_load(const char* name, const harken_model_options* op
 }
 
 void harken_model_free(harken_model* model) { delete model; }
+
+int32_t harken_model_concurrency(const harken_model* model) {
+  return model != nullptr ? model->engine.concurrency() : 0;
+}
 
 harken_status harken_diagnose(const harken_model_options* options, const char* format,
                               harken_text_callback write, void* user_data) {
@@ -125,20 +133,20 @@ harken_status harken_transcribe_batch(harken_model* model, harken_audio* const* 
     const harken_transcribe_options given = complete(options);
     Observer observer = make_observer(nullptr, given.progress, given.user_data);
     observer.on_log = required(model, "model")->log;
-    const Request request = {.language = normalize_language(text_or(given.language, "")),
-                             .normalize_text = given.no_itn == 0};
+    const Order order = order_of(given);
     // Before the audio is used up, so that the call can be repeated with better options.
-    check_request(request, model->engine.named_model());
+    check_request(order.request, model->engine.named_model());
 
     std::vector<Input> inputs;
     for (harken_audio* audio : std::span(required(audios, "audio"), count)) {
       inputs.push_back(take_input(*required(audio, "audio")));
+      pass_on_messages(*audio, observer);
     }
-    std::vector<Outcome> outcomes = transcribe(model->engine, std::move(inputs), request, observer);
+    std::vector<Outcome> outcomes = transcribe(model->engine, std::move(inputs), order, observer);
 
     std::exception_ptr first_error;
     for (size_t i = 0; i < count; ++i) {
-      for (const std::string& text : audios[i]->warnings) observer.log(LogLevel::kWarning, text);
+      pass_on_messages(*audios[i], observer);
       if (!outcomes[i].error) results[i] = new harken_result(std::move(outcomes[i].transcript));
       if (!first_error) first_error = outcomes[i].error;
     }
@@ -146,22 +154,13 @@ harken_status harken_transcribe_batch(harken_model* model, harken_audio* const* 
   });
 }
 
-const harken_transcript* harken_result_transcript(const harken_result* result) {
-  return result != nullptr ? &result->transcript : nullptr;
-}
-
-const harken_segment* harken_result_segment(const harken_result* result, size_t index) {
-  return result != nullptr && index < result->segments.size() ? &result->segments[index] : nullptr;
-}
-
-harken_status harken_result_format(const harken_result* result, const char* format,
-                                   const char** text) {
-  return guarded([&] {
-    *required(text, "the output") = nullptr;
-    const std::lock_guard lock(required(result, "result")->mutex);
-    std::string formatted = format_transcript(result->source, required(format, "format"));
-    *text = result->formatted.try_emplace(format, std::move(formatted)).first->second.c_str();
+harken_status harken_hotwords_create(const char* list, size_t size, const char* name,
+                                     harken_hotwords** hotwords) {
+  return create(hotwords, [&] {
+    if (size > 0) required(list, "list");
+    return std::make_unique<harken_hotwords>(harken_hotwords{std::make_shared<const Hotwords>(
+        std::string_view(list, size), text_or(name, "the hotwords"))});
   });
 }
 
-void harken_result_free(harken_result* result) { delete result; }
+void harken_hotwords_free(harken_hotwords* hotwords) { delete hotwords; }

@@ -165,8 +165,8 @@ void MappedFile::evict(std::span<const std::byte> part) const {
 #endif
 }
 
-AtomicFile::AtomicFile(Path path) : path_(std::move(path)), temporary_(path_) {
-  remove_abandoned_temporaries(path_);
+AtomicFile::AtomicFile(Path path, Tidying tidying) : path_(std::move(path)), temporary_(path_) {
+  if (tidying == kRemoveAbandoned) remove_abandoned_temporaries(path_);
   temporary_ += concat(".", std::random_device()(), kTemporarySuffix);
   file_.reset(file_system::open(temporary_, "wb"));
   if (!file_) fail_with_errno("write", path_);

@@ -83,7 +83,9 @@ class MappedFile {
 // Writes beside `path` and renames on commit(), so no reader ever sees half a file.
 class AtomicFile {
  public:
-  explicit AtomicFile(Path path);
+  // Looking for what killed processes have left takes a listing of the folder.
+  enum Tidying { kRemoveAbandoned, kLeaveOthers };
+  explicit AtomicFile(Path path, Tidying tidying = kRemoveAbandoned);
   ~AtomicFile();
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;

@@ -6,6 +6,7 @@ add_library(harken_pipeline STATIC
   model_choice.cpp
   packer.cpp
   placement.cpp
+  recording.cpp
   sample_stream.cpp
   scheduler.cpp
   speech_finder.cpp

@@ -40,6 +40,10 @@ class Engine {
   std::shared_ptr<const Device> device() const { return devices_.current(); }
   // Threads that may decode audio, beside the caller's.
   int decoding_helpers() const { return decoding_helpers_; }
+  // How many inputs are worth having open. Each holds sound, so only a GPU's batches justify many.
+  int concurrency() const { return device()->is_gpu() ? 256 : 8; }
+  // Of all calls together. They share the helpers and the memory for sound in flight.
+  std::atomic<int>& open_jobs() { return open_jobs_; }
   const ModelStore& store() const { return store_; }
   Scheduler& scheduler() { return scheduler_; }
   const LoadedVad* vad() const { return vad_runner_ ? &vad_ : nullptr; }
@@ -75,6 +79,7 @@ class Engine {
   LoadedVad vad_;
   const LoadedModel* named_ = nullptr;
   int decoding_helpers_ = 0;
+  std::atomic<int> open_jobs_ = 0;
 
   std::mutex mutex_;  // for the two members below it
   std::map<std::string, std::unique_ptr<LoadedModel>> models_;

@@ -1,8 +1,8 @@
 #include "pipeline/job.h"
 
 #include <algorithm>
-
-#include "text/unicode.h"
+#include <cmath>
+#include <tuple>
 
 namespace harken {
 namespace {
@@ -14,10 +14,27 @@ constexpr int64_t kUsualLongestPiece = 30 * kSampleRate;
 
 double seconds(int64_t samples) { return static_cast<double>(samples) / kSampleRate; }
 
-std::string largest(const LanguageShares& shares) {
-  return shares.empty()
-             ? ""
-             : std::ranges::max_element(shares, {}, &LanguageShares::value_type::second)->first;
+// Whether it has too little speech for a model to be sure of its language.
+bool is_short(const Piece& piece) { return piece.sound.size() < 2 * kSampleRate; }
+
+Segment on_clock(Passage passage, const Piece& piece, const std::string& language) {
+  const auto span_on_clock = [&](int64_t first, int64_t last) {
+    const int64_t start = piece.start_on_clock(first);
+    return std::pair(seconds(start), seconds(std::max(start, piece.end_on_clock(last))));
+  };
+  const auto [start, end] = span_on_clock(passage.start, passage.end);
+  for (Word& word : passage.words) {
+    std::tie(word.start_seconds, word.end_seconds) =
+        span_on_clock(std::llround(word.start_seconds * kSampleRate),
+                      std::llround(word.end_seconds * kSampleRate));
+  }
+  return {start,
+          end,
+          std::move(passage.text),
+          language,
+          std::move(passage.emotion),
+          std::move(passage.event),
+          std::move(passage.words)};
 }
 
 }  // namespace
@@ -32,6 +49,7 @@ Job::Job(Engine& engine, Scheduler::Client& client, SampleStream stream, Request
                                               : kUsualLongestPiece),
       source_(client) {
   if (engine.named_model() != nullptr) use_model(*engine.named_model());
+  ++engine.open_jobs();
 }
 
 void Job::use_model(const LoadedModel& model) {
@@ -40,11 +58,12 @@ void Job::use_model(const LoadedModel& model) {
   phase_ = votes ? Phase::kChoosingLanguage : Phase::kTranscribing;
 }
 
-bool Job::advance(int open_jobs) {
+bool Job::advance(std::deque<Segment>& segments) {
+  const int open_jobs = engine_.open_jobs();
   appetite_ = model_ != nullptr ? static_cast<int64_t>(model_->runner->appetite()) / open_jobs : 0;
   finder_.set_lookahead(std::min(appetite_, kLongestLookahead));
   finder_.stream().set_helpers(engine_.decoding_helpers() / open_jobs);
-  const bool collected = collect();
+  const bool collected = collect(segments);
   return feed() || collected;
 }
 
@@ -83,7 +102,7 @@ bool Job::has_room() const {
     return possible_voters() < kVoters && slots_.size() < kMostHeldForVotes;
   }
   // Enough for the batch that runs and for the next.
-  return slots_.size() < 2 || samples_in_flight_ < 2 * appetite_;
+  return awaits_neighbours_ || slots_.size() < 2 || samples_in_flight_ < 2 * appetite_;
 }
 
 void Job::submit(Slot& slot) {
@@ -122,7 +141,56 @@ bool Job::settle(Slot& slot) {
   return false;
 }
 
-bool Job::collect() {
+// The language that a short piece should have, once the speech around it has been heard.
+std::optional<std::string> Job::language_around(const Slot& slot) {
+  const std::string& own = slot.ticket.hearing.language;
+  if (own == last_language_ && !own.empty()) return own;
+  const int64_t horizon = slot.piece.parts.back().end + 30 * kSampleRate;
+  const bool has_all = packer_.empty() && (finder_.finished() || finder_.position() >= horizon);
+  awaits_neighbours_ = !has_all && slots_.back().piece.parts.front().start < horizon;
+
+  LanguageShares among_short = short_languages_;
+  for (Slot& other : slots_) {
+    if (other.piece.parts.front().start >= horizon) break;
+    if (!settle(other)) return std::nullopt;
+    const Hearing& hearing = other.ticket.hearing;
+    if (hearing.verdict != Verdict::kSpeech || hearing.language.empty()) continue;
+    if (!is_short(other.piece)) {
+      // Between two languages, it may belong to either.
+      return hearing.language == own || last_language_.empty() ? hearing.language : last_language_;
+    }
+    among_short[hearing.language] += seconds(other.piece.sound.size());
+  }
+  if (awaits_neighbours_) return std::nullopt;
+  return last_language_.empty() ? largest_share(among_short) : last_language_;
+}
+
+// Short Mandarin is often taken for Japanese, so a short piece is heard again in the language
+// around it. Returns whether the slot, which is the first and is settled, has its final language.
+bool Job::settle_language(Slot& slot) {
+  Hearing& hearing = slot.ticket.hearing;
+  if (slot.in_own_language) {
+    if (hearing.verdict != Verdict::kSpeech) hearing = std::move(*slot.in_own_language);
+    return true;
+  }
+  if (hearing.verdict != Verdict::kSpeech || !request_.language.empty()) return true;
+  if (!is_short(slot.piece)) {
+    if (!hearing.language.empty()) last_language_ = hearing.language;
+    return true;
+  }
+  const std::optional<std::string> language = language_around(slot);
+  if (!language) return false;
+  awaits_neighbours_ = false;
+  if (!hearing.language.empty())
+    short_languages_[hearing.language] += seconds(slot.piece.sound.size());
+  if (*language == hearing.language || language->empty()) return true;
+  slot.in_own_language = std::move(hearing);
+  submit(slot);
+  slot.ticket.request.language = *language;
+  return false;
+}
+
+bool Job::collect(std::deque<Segment>& segments) {
   if (phase_ == Phase::kChoosingModel || phase_ == Phase::kChoosingLanguage) {
     bool all_settled = true;
     for (Slot& slot : slots_) all_settled = settle(slot) && all_settled;
@@ -131,11 +199,15 @@ bool Job::collect() {
   }
   bool collected = false;
   while (phase_ != Phase::kChoosingModel && !slots_.empty() && settle(slots_.front())) {
-    const Slot& slot = slots_.front();
-    const bool has_speech = slot.ticket.hearing.verdict == Verdict::kSpeech;
-    if (has_speech && phase_ == Phase::kChoosingLanguage) break;
-    if (has_speech) record(slot);
-    transcript_.token_count += slot.ticket.hearing.token_count;
+    Slot& slot = slots_.front();
+    Hearing& hearing = slot.ticket.hearing;
+    if (hearing.verdict == Verdict::kSpeech && phase_ == Phase::kChoosingLanguage) break;
+    if (!settle_language(slot)) break;
+    if (hearing.verdict != Verdict::kSpeech) hearing.passages.clear();
+    for (Passage& passage : hearing.passages) {
+      segments.push_back(on_clock(std::move(passage), slot.piece, hearing.language));
+    }
+    token_count_ += hearing.token_count;
     samples_in_flight_ -= slot.piece.sound.size();
     samples_done_ = slot.piece.end_on_clock(slot.piece.sound.size());
     slots_.pop_front();
@@ -176,7 +248,7 @@ bool Job::count_votes() {
   if (shares.empty()) return false;
 
   // Each voter was decoded in its own best language, which is nearly always the winner.
-  request_.language = largest(shares);
+  request_.language = largest_share(shares);
   phase_ = Phase::kTranscribing;
   for (Slot& slot : slots_) {
     const Hearing& hearing = slot.ticket.hearing;
@@ -185,32 +257,8 @@ bool Job::count_votes() {
   return true;
 }
 
-void Job::record(const Slot& slot) {
-  const Hearing& hearing = slot.ticket.hearing;
-  for (const Passage& passage : hearing.passages) {
-    const int64_t start = slot.piece.start_on_clock(passage.start);
-    const int64_t end = std::max(start, slot.piece.end_on_clock(passage.end));
-    transcript_.segments.push_back({seconds(start), seconds(end), passage.text, hearing.language,
-                                    passage.emotion, passage.event});
-    append_sentence(transcript_.text, passage.text);
-  }
-}
-
 double Job::seconds_done() const {
   return seconds(slots_.empty() && packer_.empty() ? finder_.position() : samples_done_);
-}
-
-Transcript Job::take_transcript() {
-  if (model_ == nullptr) engine_.announce(nullptr, "", observer_);
-  LanguageShares spoken;
-  for (const Segment& segment : transcript_.segments) {
-    spoken[segment.language] += segment.end_seconds - segment.start_seconds;
-  }
-  transcript_.model = model_ != nullptr ? model_->name : "";
-  transcript_.device = (model_ != nullptr ? model_->runner->device() : engine_.device())->name();
-  transcript_.language = largest(spoken);
-  transcript_.duration_seconds = seconds(finder_.stream().end());
-  return std::move(transcript_);
 }
 
 }  // namespace harken

@@ -1,4 +1,4 @@
-// One input on its way from samples to a transcript. It never blocks on the scheduler, so one
+// One stream of samples on its way to segments. It never blocks on the scheduler, so one
 // thread can keep many going.
 #pragma once
 
@@ -16,16 +16,20 @@ class Job {
   Job(Engine& engine, Scheduler::Client& client, SampleStream stream, Request request,
       const Observer& observer);
 
-  // Does a bounded amount of work. False if it can only wait for the scheduler. Memory and helper
-  // threads are shared evenly among `open_jobs`.
-  bool advance(int open_jobs);
+  ~Job() { --engine_.open_jobs(); }
+
+  // Does a bounded amount of work, and appends the segments that are final. False if it can only
+  // wait for the scheduler.
+  bool advance(std::deque<Segment>& segments);
 
   bool finished() const { return finder_.finished() && packer_.empty() && slots_.empty(); }
+  // No segment that is still to come starts earlier.
   double seconds_done() const;
   double seconds_expected() const { return finder_.stream().expected_seconds(); }
 
-  // Once it has finished.
-  Transcript take_transcript();
+  // Null if there was no speech to choose one by.
+  const LoadedModel* model() const { return model_; }
+  int token_count() const { return token_count_; }
 
  private:
   // The first few pieces with speech vote on the language, twice if need be: for the choice of a
@@ -36,6 +40,7 @@ class Job {
     Piece piece;
     Ticket ticket;
     std::unique_ptr<Ticket> second_opinion;
+    std::optional<Hearing> in_own_language;  // if it is being heard again, in its neighbours'
   };
 
   void use_model(const LoadedModel& model);
@@ -43,10 +48,11 @@ class Job {
   bool has_room() const;
   void submit(Slot& slot);
   bool settle(Slot& slot);
-  bool collect();
+  bool settle_language(Slot& slot);
+  std::optional<std::string> language_around(const Slot& slot);
+  bool collect(std::deque<Segment>& segments);
   int possible_voters() const;
   bool count_votes();
-  void record(const Slot& slot);
 
   Engine& engine_;
   const Observer& observer_;
@@ -59,7 +65,10 @@ class Job {
   int64_t appetite_ = 0;    // its share of the model's
   int64_t samples_in_flight_ = 0;
   int64_t samples_done_ = 0;
-  Transcript transcript_;
+  int token_count_ = 0;
+  std::string last_language_;  // of the latest piece that was long enough to tell
+  LanguageShares short_languages_;
+  bool awaits_neighbours_ = false;
   Scheduler::Source source_;  // last, so that it takes its tickets back before they go
 };
 

@@ -32,6 +32,13 @@ void require_language(const std::string& language, const Codes& known, const std
        "\". Use one of: ", list, ".");
 }
 
+// What of the request only Whisper can do; null if there is nothing.
+const char* whisper_option(const Request& request) {
+  if (request.translate) return "translation";
+  if (!request.prompt.empty()) return "a prompt";
+  return request.beams > 1 ? "a beam search" : nullptr;
+}
+
 bool is_at_hand(Engine& engine, const std::string& name) {
   return engine.loaded_model(name) != nullptr || engine.store().find(name).has_value();
 }
@@ -39,6 +46,10 @@ bool is_at_hand(Engine& engine, const std::string& name) {
 // Multilingual Whispers, the most suitable first.
 Names whisper_candidates(Engine& engine, const Request& request) {
   constexpr size_t kRoomForTurbo = size_t{2560} << 20;
+  if (request.translate) {  // which turbo was never taught
+    if (request.language == "yue") return {"whisper-large-v3"};
+    return {kSmall, "whisper-medium", "whisper-large-v3", "whisper-base", kTiny};
+  }
   if (request.language == "yue") return {kTurbo, "whisper-large-v3"};  // the others lack it
   const std::shared_ptr<const Device> device = engine.device();
   bool takes_turbo = engine.loaded_model(kTurbo) != nullptr && device->is_gpu();
@@ -100,6 +111,8 @@ struct Preference {
 };
 
 Preference prefer(const Request& request, const LanguageShares& heard) {
+  if (const char* option = whisper_option(request))
+    return {false, concat(option, " was asked for")};
   if (!request.language.empty()) {
     return {sensevoice_speaks(request.language), "the language is " + request.language};
   }
@@ -151,6 +164,12 @@ const LoadedModel& load_preferred(Engine& engine, const Request& request, Prefer
 
 }  // namespace
 
+std::string largest_share(const LanguageShares& shares) {
+  return shares.empty()
+             ? ""
+             : std::ranges::max_element(shares, {}, &LanguageShares::value_type::second)->first;
+}
+
 std::string normalize_language(std::string_view code) {
   const std::string language = ascii_lowercase(code.substr(0, code.find_first_of("-_", 1)));
   return language == "auto" ? "" : language;
@@ -164,10 +183,26 @@ void check_request(const Request& request, const LoadedModel* model) {
          "so its text normalisation (ITN) cannot be turned off. Leave that option out, or use ",
          "sensevoice.");
   }
+  const Abilities& can = model->abilities;
+  if (request.translate && !can.can_translate) {
+    fail(ErrorCode::kUnsupported, model->name, " cannot translate. Use whisper-small, or another ",
+         "multilingual Whisper but turbo.");
+  }
+  if (!request.prompt.empty() && !can.can_prompt) {
+    fail(ErrorCode::kUnsupported, model->name,
+         " takes no prompt. Give hotwords, or use a Whisper.");
+  }
+  if (request.beams > can.most_beams) {
+    fail(ErrorCode::kUnsupported, model->name,
+         can.most_beams > 1
+             ? concat(" searches with at most ", can.most_beams, " beams.")
+             : " has no beam search to set. Leave that option out, or use a Whisper.");
+  }
 }
 
 bool choice_needs_listening(Engine& engine, const Request& request) {
-  return request.language.empty() && !sensevoice_is_refused(engine);
+  return request.language.empty() && whisper_option(request) == nullptr &&
+         !sensevoice_is_refused(engine);
 }
 
 const LoadedModel* find_listener(Engine& engine, const std::string& consequence,

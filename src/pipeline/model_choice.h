@@ -11,6 +11,9 @@ namespace harken {
 // Each language's share of some speech. The shares sum to one, or there are none.
 using LanguageShares = std::map<std::string, double>;
 
+// Empty if there are none.
+std::string largest_share(const LanguageShares& shares);
+
 // "zh" for "ZH" and "zh-CN", and empty for "auto".
 std::string normalize_language(std::string_view code);
 

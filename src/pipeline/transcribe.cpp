@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include "pipeline/job.h"
+#include "pipeline/recording.h"
 
 namespace harken {
 namespace {
@@ -11,56 +11,45 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::milliseconds kProgressInterval(50);
 
-// Each open input holds decoded sound, so only a GPU's batches justify many.
-size_t most_open_inputs(const Engine& engine) { return engine.device()->is_gpu() ? 256 : 8; }
-
-struct OpenInput {
-  size_t index;
-  std::unique_ptr<Job> job;
-};
-
 }  // namespace
 
-std::vector<Outcome> transcribe(Engine& engine, std::vector<Input> inputs, const Request& request,
+std::vector<Outcome> transcribe(Engine& engine, std::vector<Input> inputs, const Order& order,
                                 const Observer& observer) {
   std::vector<Outcome> outcomes(inputs.size());
   Scheduler::Client client(engine.scheduler());
-  std::list<OpenInput> open;
+  std::list<Recording> open;
   size_t next = 0;
   Clock::time_point next_report;
 
-  const auto report = [&](const OpenInput& input) {
-    observer.report({Activity::kTranscribe, inputs[input.index].name, input.job->seconds_done(),
-                     input.job->seconds_expected()});
-  };
   bool progressed = false;
   // Returns whether the input is done with.
-  const auto advance = [&](const OpenInput& input) {
+  const auto advance = [&](Recording& recording) {
+    Outcome& outcome = outcomes[recording.index()];
     try {
-      progressed = input.job->advance(static_cast<int>(open.size())) || progressed;
-      if (!input.job->finished()) return false;
-      outcomes[input.index].transcript = input.job->take_transcript();
-      report(input);
+      progressed = recording.advance() || progressed;
+      if (!recording.finished()) return false;
+      outcome.transcript = recording.take_transcript();
+      observer.report(recording.progress());
     } catch (const Error& error) {
       if (error.code() == ErrorCode::kCancelled) throw;
-      outcomes[input.index].error = std::current_exception();
+      outcome.error = std::current_exception();
     }
     progressed = true;
     return true;
   };
 
   while (next < inputs.size() || !open.empty()) {
-    for (; next < inputs.size() && open.size() < most_open_inputs(engine); ++next) {
-      open.push_back({next, std::make_unique<Job>(engine, client, std::move(inputs[next].stream),
-                                                  request, observer)});
+    for (const size_t most = engine.concurrency(); next < inputs.size() && open.size() < most;
+         ++next) {
+      open.emplace_back(engine, client, std::move(inputs[next]), next, order, observer);
     }
     if (Clock::now() >= next_report) {
-      report(open.front());
+      observer.report(open.front().progress());
       next_report = Clock::now() + kProgressInterval;
     }
     progressed = false;
-    for (auto input = open.begin(); input != open.end();) {
-      input = advance(*input) ? open.erase(input) : std::next(input);
+    for (auto recording = open.begin(); recording != open.end();) {
+      recording = advance(*recording) ? open.erase(recording) : std::next(recording);
     }
     client.flush();
     engine.announce_moves(observer);

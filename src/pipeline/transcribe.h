@@ -12,7 +12,15 @@ namespace harken {
 
 struct Input {
   std::string name;
-  SampleStream stream;
+  std::vector<SampleStream> sides;  // one, unless its channels are split
+  bool is_split = false;
+};
+
+// What is wanted of every input.
+struct Order {
+  Request request;
+  // Gets each segment once it is final, with what it adds to the transcript's text.
+  std::function<void(size_t input, const Segment&, const char* added_text)> on_segment;
 };
 
 struct Outcome {
@@ -23,7 +31,7 @@ struct Outcome {
 // Blocks, and calls `observer` on this thread. Inputs are batched with each other, and with those
 // of other threads. One that fails leaves the others alone; only cancelling is thrown.
 // The request must have passed check_request().
-std::vector<Outcome> transcribe(Engine& engine, std::vector<Input> inputs, const Request& request,
+std::vector<Outcome> transcribe(Engine& engine, std::vector<Input> inputs, const Order& order,
                                 const Observer& observer);
 
 }  // namespace harken

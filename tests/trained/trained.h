@@ -52,8 +52,8 @@ class Trained : public OnEachDevice {
 
   Samples recording(const std::string& name) const {
     const Observer observer;
-    const auto source = open_audio_file(data / name, observer);
-    SampleStream stream(*source);
+    const AudioSides sides = open_audio(bytes_of_file(data / name), {}, observer);
+    SampleStream stream(*sides.at(0));
     stream.read_until(INT64_MAX);
     const Clip all = stream.clip(0, stream.end());
     return {all.samples.begin(), all.samples.end()};
@@ -73,8 +73,8 @@ class Trained : public OnEachDevice {
 
   static Transcript hear(Engine& engine, const Samples& sound, const Request& request = {}) {
     std::vector<Input> inputs;
-    inputs.push_back({"", SampleStream(sound)});
-    Outcome outcome = std::move(transcribe(engine, std::move(inputs), request, {}).at(0));
+    inputs.push_back({"", {SampleStream(sound)}});
+    Outcome outcome = std::move(transcribe(engine, std::move(inputs), {request}, {}).at(0));
     if (outcome.error) std::rethrow_exception(outcome.error);
     return outcome.transcript;
   }
