@@ -125,7 +125,9 @@ int bench(ModelArguments model_arguments, const BenchArguments& arguments, Conso
   }
   if (!arguments.from_file) model_arguments.vad = "none";
   const Model model = load_model(model_arguments, console);
-  const harken_transcribe_options options = transcribe_options(model_arguments);
+  const RequestOptions request(arguments.request);
+  harken_transcribe_options options = request.options;
+  options.no_word_times = arguments.word_times ? 0 : 1;
 
   Json rows = Json::array();
   const auto add = [&](const Json& row) {

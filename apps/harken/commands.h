@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,11 @@
 #include "harken/console.h"
 
 namespace harken::app {
+
+// Words that parse, but do not make sense together.
+struct UsageError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
 
 struct ModelArguments {
   std::string model = "auto";
@@ -19,24 +25,50 @@ struct ModelArguments {
   int threads = 0;
   std::string precision = "fast";
   bool no_timestamps = false;
-  std::string language = "auto";
-  bool no_itn = false;
 };
 
 // They point into `arguments`.
 harken_model_options model_options(const ModelArguments& arguments);
 Model load_model(const ModelArguments& arguments, Console& console);
-harken_transcribe_options transcribe_options(const ModelArguments& arguments);
+
+struct RequestArguments {
+  std::string language = "auto";
+  bool no_itn = false;
+  std::string prompt;
+  bool translate = false;
+  int beams = 1;
+  std::string hotwords;
+  std::string hotwords_file;
+};
+
+// The arguments must outlive it.
+class RequestOptions {
+ public:
+  explicit RequestOptions(const RequestArguments& arguments);
+  harken_transcribe_options options;
+
+ private:
+  std::optional<Hotwords> hotwords_;
+};
 
 struct TranscribeArguments {
   std::vector<std::string> inputs;
-  std::string format = "txt";
+  RequestArguments request;
+  int audio_track = 0;
+  bool split_channels = false;
+  std::string output;
+  std::vector<std::string> formats;
+  harken_cue_options cues = {};
+  bool overwrite = false;
+  bool skip_existing = false;
 };
 
 int transcribe(const ModelArguments& model, const TranscribeArguments& arguments, Console& console);
 
 struct BenchArguments {
   std::vector<std::string> recordings;
+  RequestArguments request;
+  bool word_times = false;
   std::vector<double> seconds = {3, 10, 30};
   int clips = 1;
   std::string speech;

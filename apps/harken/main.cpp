@@ -14,12 +14,12 @@ constexpr int kUsageError = 2;
 
 constexpr const char* kExamples = R"(Examples:
   harken talk.mp3                          pick a model and a device, and print the text
-  harken -m whisper-small --language de interview.m4a
-  harken --backend cuda --format json film.mkv
+  harken film.mkv -o film.srt              subtitles
+  harken lectures -o notes --format txt,vtt --skip-existing
+  harken call.wav --split-channels --hotwords "Harken,Dr Okafor"
+  harken -m whisper-small --language de --translate interview.m4a
   arecord -d 10 -f cd | harken -           read standard input
-  harken doctor                            show which device would run, and why
-
-`harken transcribe --help` lists the options.)";
+  harken doctor                            show which device would run, and why)";
 
 void add_device_options(CLI::App& command, ModelArguments& arguments) {
   command
@@ -61,13 +61,59 @@ void add_model_options(CLI::App& command, ModelArguments& arguments, bool& quiet
                   "or a Whisper folder")
       ->type_name("MODEL");
   add_device_options(command, arguments);
-  command.add_option("--language", arguments.language, "A code such as en or zh; default: auto")
-      ->type_name("CODE");
-  command.add_flag("--no-itn", arguments.no_itn,
-                   "No punctuation, capitals or digits (SenseVoice only)");
   command.add_flag("--no-timestamps", arguments.no_timestamps,
                    "For a Whisper that was fine-tuned without timestamps");
   command.add_flag("-q,--quiet", quiet, "Show only results, warnings and errors");
+}
+
+void add_request_options(CLI::App& command, RequestArguments& arguments) {
+  command.add_option("--language", arguments.language, "A code such as en or zh; default: auto")
+      ->type_name("CODE");
+  command
+      .add_option("--hotwords", arguments.hotwords,
+                  "Names and terms to listen for; WORD:2 doubles one's weight")
+      ->type_name("WORD,WORD");
+  command.add_option("--hotwords-file", arguments.hotwords_file, "The same, from a UTF-8 file")
+      ->type_name("FILE");
+  command.add_flag("--no-itn", arguments.no_itn,
+                   "No punctuation, capitals or digits (SenseVoice only)");
+  command
+      .add_option("--prompt", arguments.prompt,
+                  "Text whose style and spellings to follow (Whisper only)")
+      ->type_name("TEXT");
+  command.add_flag("--translate", arguments.translate, "Write English (Whisper only)");
+  command.add_option("--beam", arguments.beams, "Search with N beams (Whisper only); default: 1")
+      ->check(CLI::Range(1, 1024))
+      ->option_text("N");
+}
+
+void add_file_options(CLI::App& command, TranscribeArguments& arguments) {
+  const auto add_count = [&](const char* name, int& count, const char* meaning) {
+    command.add_option(name, count, meaning)->check(CLI::Range(1, 100000))->option_text("N");
+  };
+  add_count("--audio-track", arguments.audio_track,
+            "Which sound track, from 1; default: the file's own choice");
+  command.add_flag("--split-channels", arguments.split_channels,
+                   "Transcribe each side of a call apart, and label it");
+  command
+      .add_option("-o,--output", arguments.output,
+                  "A file, whose extension picks the format, or a folder; default: standard output")
+      ->option_text("FILE|FOLDER");
+  command.add_option("--format", arguments.formats, "One, or several with commas; default: txt")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::IsMember({"txt", "json", "srt", "vtt", "tsv"}))
+      ->option_text("txt|json|srt|vtt|tsv");
+  auto* overwrite =
+      command.add_flag("--overwrite", arguments.overwrite, "Replace results that exist already");
+  command.add_flag("--skip-existing", arguments.skip_existing, "Keep them, to resume a run")
+      ->excludes(overwrite);
+  command.add_option("--max-cue-seconds", arguments.cues.max_seconds, "Of a subtitle; default: 7")
+      ->check(CLI::PositiveNumber)
+      ->option_text("S");
+  add_count("--max-lines", arguments.cues.max_lines, "Of a subtitle; default: 2");
+  add_count("--line-length", arguments.cues.line_length, "In Latin characters; default: 42");
+  add_count("--cjk-line-length", arguments.cues.cjk_line_length, "In CJK characters; default: 18");
 }
 
 }  // namespace
@@ -81,30 +127,30 @@ int run(std::vector<std::string> words) {
 
   CLI::App app("Speech to text with SenseVoice and Whisper, on the CPU or an NVIDIA GPU.",
                "harken");
-  app.footer(kExamples);
+  app.footer(std::string(kExamples) + "\n\n`harken transcribe --help` lists the options.");
   app.set_version_flag("--version", std::string("harken ") + harken_version());
   app.allow_windows_style_options(false);
   app.require_subcommand(1);
 
   CLI::App& transcribe_command =
       *app.add_subcommand("transcribe", "Print what is said in recordings (the default command)");
-  transcribe_command.footer("");
+  transcribe_command.footer(kExamples);
   transcribe_command
       .add_option("INPUT", transcribe_arguments.inputs,
-                  "Audio or video files, or - for standard input")
+                  "Audio or video files, folders of them, or - for standard input")
       ->required();
   add_model_options(transcribe_command, model, quiet);
   add_vad_option(transcribe_command, model);
-  transcribe_command
-      .add_option("--format", transcribe_arguments.format, "One line for each input; default: txt")
-      ->check(CLI::IsMember({"txt", "json"}))
-      ->option_text("txt|json");
+  add_request_options(transcribe_command, transcribe_arguments.request);
+  add_file_options(transcribe_command, transcribe_arguments);
 
   CLI::App& bench_command = *app.add_subcommand("bench", "Time a model, from samples to text");
   bench_command.footer("");
   auto* recordings = bench_command.add_option("CLIP", bench_arguments.recordings,
                                               "Recordings to time, each whole");
   add_model_options(bench_command, model, quiet);
+  add_request_options(bench_command, bench_arguments.request);
+  bench_command.add_flag("--word-times", bench_arguments.word_times, "Work those out too");
   bench_command
       .add_option("--seconds", bench_arguments.seconds, "Lengths to time; default: 3 10 30")
       ->check(CLI::Range(0.1, 30.0))
@@ -177,7 +223,7 @@ int run(std::vector<std::string> words) {
     return list_models();
   } catch (const std::exception& error) {
     console.complain("error", error.what());
-    return 1;
+    return dynamic_cast<const UsageError*>(&error) != nullptr ? kUsageError : 1;
   }
 }
 

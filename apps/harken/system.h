@@ -20,4 +20,16 @@ bool is_terminal(std::FILE* stream);
 // Writes and flushes UTF-8, whatever a console's code page. False, with errno set, on failure.
 bool write_text(std::FILE* stream, std::string_view text);
 
+// Ctrl+C ends the program at once, except that it waits while any of these lives.
+class Uninterrupted {
+ public:
+  Uninterrupted();
+  ~Uninterrupted();
+  Uninterrupted(const Uninterrupted&) = delete;
+  Uninterrupted& operator=(const Uninterrupted&) = delete;
+};
+
+// For the thread that is about to end the program. No new Uninterrupted can begin afterwards.
+void await_uninterrupted_work();
+
 }  // namespace harken::app

@@ -1,10 +1,35 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
+#include <thread>
 
 #include "harken/system.h"
 
 namespace harken::app {
+namespace {
+
+// Every later thread inherits the mask, so these signals reach only the one that waits for them.
+void take_over_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction action = {};
+    sigaction(signal, nullptr, &action);
+    if (action.sa_handler != SIG_IGN) sigaddset(&signals, signal);  // as it is under nohup
+  }
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::thread([signals] {
+    int signal = 0;
+    sigwait(&signals, &signal);
+    await_uninterrupted_work();
+    pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+    std::raise(signal);
+    std::_Exit(128 + signal);  // a container's first process is immune to the line above
+  }).detach();
+}
+
+}  // namespace
 
 std::vector<std::string> expand_wildcards(const std::vector<std::string>& names) { return names; }
 
@@ -18,5 +43,6 @@ bool write_text(std::FILE* stream, std::string_view text) {
 }  // namespace harken::app
 
 int main(int count, char** arguments) {
+  harken::app::take_over_signals();
   return harken::app::run({arguments + std::min(count, 1), arguments + count});
 }

@@ -41,6 +41,7 @@ std::vector<Path> matches(const Path& pattern) {
 // Like a signal on Linux. The default handler would run the libraries' clean-up after killing
 // threads that may hold their locks, and Wine's reports success.
 BOOL WINAPI stop_at_once(DWORD /*event*/) {
+  await_uninterrupted_work();
   return TerminateProcess(GetCurrentProcess(), STATUS_CONTROL_C_EXIT);
 }
 
