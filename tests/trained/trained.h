@@ -4,6 +4,7 @@
 #include <map>
 #include <sstream>
 
+#include "base/ascii.h"
 #include "pipeline/transcribe.h"
 #include "support/fixtures.h"
 #include "support/on_each_device.h"
