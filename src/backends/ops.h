@@ -34,6 +34,7 @@ struct Traits {
   Type operand_type = Type::kF32;
   double operations_per_second = 0;  // a rough rate of the linear layers, to size batches
   bool asynchronous = false;         // download() is a costly wait, and replay() records
+  int lanes = 1;                     // for use_lane()
 };
 
 // Device memory, aligned to 256 bytes and not cleared. It must not outlive its Ops.
@@ -58,6 +59,16 @@ enum class Activation { kNone, kRelu, kGelu /* the erf form */ };
 struct Epilogue {
   Activation activation = Activation::kNone;
   bool accumulate = false;  // add to `out`, which is then f32; never with an activation
+};
+
+// An encoder layer's weights from its attention on, and the next layer's first, if there is one.
+struct LayerEnd {
+  const Linear& out;
+  Norm norm;
+  const Linear& up;
+  const Linear& down;
+  Norm next_norm;
+  const Linear* next = nullptr;
 };
 
 // The depthwise convolution of an FSMN block.
@@ -131,6 +142,10 @@ class Ops {
   // FilterBank forgets all keys, so no recording outlives the memory that it names.
   virtual void replay(const ReplayKey& /*key*/, const std::function<void()>& work) { work(); }
 
+  // Later calls queue in this lane, one of `lanes` that are to run side by side. Work keeps its
+  // order only within a lane, and download() waits only for its own. At first this is (0, 1).
+  virtual void use_lane(int /*lane*/, int /*lanes*/) {}
+
   // ---- Front ends ----
 
   // out[t] = ln(max(filters · |DFT(window · frame t)|², floor)) for each sequence of `frames`.
@@ -166,6 +181,15 @@ class Ops {
                             Activation activation, const Linear& down) {
     norm_linear(hidden, x, norm, up, {.activation = activation});
     linear(x, hidden, down, {.accumulate = true});
+  }
+
+  // All that lies between one layer's attention and the next's, in which rows never meet.
+  // `projected` is an operand. It may overlay `hidden`, but not `context`.
+  virtual void end_layer(Matrix x, Matrix projected, Matrix hidden, Matrix context,
+                         const LayerEnd& layer) {
+    linear(x, context, layer.out, {.accumulate = true});
+    feed_forward(x, hidden, layer.norm, layer.up, Activation::kRelu, layer.down);
+    if (layer.next != nullptr) norm_linear(projected, x, layer.next_norm, *layer.next, {});
   }
 
   // softmax(q kᵀ / √head width) v within each sequence, unmasked. All four are operands. A head is

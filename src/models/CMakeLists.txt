@@ -3,6 +3,7 @@ find_package(ZLIB REQUIRED)
 add_library(harken_models STATIC
   front_end.cpp
   fsmn_vad.cpp
+  lanes.cpp
   loading.cpp
   runner.cpp
   sanm.cpp

@@ -63,15 +63,20 @@ SanmScratch plan_sanm(Workspace& workspace, int rows, const SanmShape& shape) {
   return scratch;
 }
 
-void run_sanm_layer(Ops& ops, Matrix x, Matrix in, const SanmLayer& layer, int heads,
-                    const Batch& batch, const SanmScratch& scratch) {
-  ops.norm_linear(scratch.qkv, in, layer.qkv.norm, *layer.qkv.linear, {});
+void run_sanm_layers(Ops& ops, Matrix x, Matrix in, std::span<const SanmLayer> layers, int heads,
+                     const Batch& batch, const SanmScratch& scratch) {
+  if (layers.empty()) return;
   const auto [q, k, v] = split_columns<3>(scratch.qkv);
-  const bool has_residual = in.data == x.data;
-  ops.attention_and_fsmn(scratch.context, x, q, k, v, heads, layer.memory, batch, has_residual);
-  ops.linear(x, scratch.context, *layer.out.linear, {.accumulate = true});
-  ops.feed_forward(x, scratch.hidden, layer.up.norm, *layer.up.linear, Activation::kRelu,
-                   *layer.down.linear);
+  ops.norm_linear(scratch.qkv, in, layers[0].qkv.norm, *layers[0].qkv.linear, {});
+  for (size_t i = 0; i < layers.size(); ++i) {
+    const SanmLayer& layer = layers[i];
+    const Dense next = i + 1 < layers.size() ? layers[i + 1].qkv : Dense{};
+    const bool has_residual = i > 0 || in.data == x.data;
+    ops.attention_and_fsmn(scratch.context, x, q, k, v, heads, layer.memory, batch, has_residual);
+    ops.end_layer(x, scratch.qkv, scratch.hidden, scratch.context,
+                  {*layer.out.linear, layer.up.norm, *layer.up.linear, *layer.down.linear,
+                   next.norm, next.linear});
+  }
 }
 
 std::vector<float> sanm_positions(int rows, int width) {

@@ -68,10 +68,10 @@ class SanmSource {
 
 SanmScratch plan_sanm(Workspace& workspace, int rows, const SanmShape& shape);
 
-// x: [rows, width], clips packed end to end. `in` is x itself, except in the first layer, whose
-// input is wider and so has no residual.
-void run_sanm_layer(Ops& ops, Matrix x, Matrix in, const SanmLayer& layer, int heads,
-                    const Batch& batch, const SanmScratch& scratch);
+// x: [rows, width], clips packed end to end. `in` is x itself, except for a model's first layer,
+// whose input is wider and so has no residual.
+void run_sanm_layers(Ops& ops, Matrix x, Matrix in, std::span<const SanmLayer> layers, int heads,
+                     const Batch& batch, const SanmScratch& scratch);
 
 // [rows, width]: row r is the sines, then the cosines, of position r + 1.
 std::vector<float> sanm_positions(int rows, int width);

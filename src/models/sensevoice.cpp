@@ -4,6 +4,7 @@
 
 #include "audio/power.h"
 #include "models/front_end.h"
+#include "models/lanes.h"
 #include "models/sanm.h"
 #include "models/sensevoice_head.h"
 
@@ -39,38 +40,12 @@ struct SenseVoice final : Recognizer, SenseVoiceWeights {
   Abilities can = {.longest_piece = kLongestPiece, .can_skip_normalization = true};
 };
 
-class SenseVoiceRunner final : public OnePassRunner {
+class SenseVoicePass final : public Pass {
  public:
-  SenseVoiceRunner(const SenseVoice& model, const RunnerOptions& options)
-      : OnePassRunner(model.ops, options, cost(model)),
-        model_(model),
-        workspace_(model.ops, options.tap),
-        head_(model.ops, model) {}
+  SenseVoicePass(const SenseVoice& model, const Tap& tap)
+      : model_(model), workspace_(model.ops, tap), head_(model.ops, model) {}
 
- private:
-  struct Layout {
-    int clips;
-    int longest;
-    Span* spans;       // `clips` each of samples, frames, feature rows and all rows
-    int32_t* indices;  // for each row its query, then for each its position
-    float* samples;
-    Matrix mels;
-    Matrix input;
-    Matrix x;
-    SanmScratch scratch;
-    TopTokens* top;
-  };
-
-  static CostPerSample cost(const SenseVoice& model) {
-    const double width = model.shape.width;
-    const double layer = width * (4 * width + 2 * model.shape.hidden);
-    const double weights = layer * model.layers.size() + width * model.vocabulary.size();
-    const double floats =
-        kSamplesPerRow + kFramesPerRow * kFunAsrMels + kInputWidth + width + model.shape.hidden;
-    return {2 * weights / kSamplesPerRow, sizeof(float) * floats / kSamplesPerRow};
-  }
-
-  void run(std::span<Task* const> tasks) override {
+  void start(std::span<Task* const> tasks) override {
     Packing samples, frames, rows, features;
     for (const Task* task : tasks) {
       const auto frame_total = static_cast<int>(frame_count(task->samples.size()));
@@ -89,37 +64,59 @@ class SenseVoiceRunner final : public OnePassRunner {
     const int longest = std::min(workspace_.bucket(rows.longest, clips == 1 ? 16 : 64), row_total);
     const Layout layout = workspace_.plan([&] { return lay_out(clips, row_total, longest); });
 
-    std::vector<Span> spans;
-    for (const Packing* packing : {&samples, &frames, &features, &rows}) {
-      packing->append_to(spans, clips);
-    }
     std::vector<int32_t> indices(2 * row_total, -1);
     for (size_t i = 0; i < tasks.size(); ++i) {
       const Span span = rows.spans[i];
       std::ranges::copy(queries(tasks[i]->request), &indices[span.start]);
       for (int t = 0; t < span.length; ++t) indices[row_total + span.start + t] = t;
+    }
+    std::vector<Span> spans;
+    for (const Packing* packing : {&samples, &frames, &features, &rows}) {
+      packing->append_to(spans, clips);
+    }
+    for (const Span span : spans) indices.insert(indices.end(), {span.start, span.length});
+    workspace_.upload(layout.indices, indices);
+    for (size_t i = 0; i < tasks.size(); ++i) {
       workspace_.upload(layout.samples + samples.spans[i].start, tasks[i]->samples);
     }
-    workspace_.upload(layout.spans, spans);
-    workspace_.upload(layout.indices, indices);
     const SenseVoiceHead::Plan plan = head_.plan(tasks, workspace_.tapped());
     workspace_.replay({clips, row_total, longest, plan.language, plan.count},
                       [&] { forward(layout, plan); });
     head_.score_other_languages(layout.top, layout.x, plan, tasks, rows.spans);
+    tasks_ = tasks;
+    rows_ = std::move(rows);
+    top_ = layout.top;
+  }
 
-    const std::vector<TopTokens> top = workspace_.download(layout.top, rows.total);
-    for (size_t i = 0; i < tasks.size(); ++i) {
-      head_.conclude(*tasks[i], std::span(top).subspan(rows.spans[i].start, rows.spans[i].length));
+  void finish() override {
+    const std::vector<TopTokens> top = workspace_.download(top_, rows_.total);
+    for (size_t i = 0; i < tasks_.size(); ++i) {
+      head_.conclude(*tasks_[i],
+                     std::span(top).subspan(rows_.spans[i].start, rows_.spans[i].length));
     }
   }
+
+ private:
+  struct Layout {
+    int clips;
+    int longest;
+    // One upload: for each row its query, and for each its position; then `clips` Spans each of
+    // samples, frames, feature rows and all rows.
+    int32_t* indices;
+    float* samples;
+    Matrix mels;
+    Matrix input;
+    Matrix x;
+    SanmScratch scratch;
+    TopTokens* top;
+  };
 
   // A clip's query rows stand for more samples and frames than its edges add, so the rows alone
   // bound every size.
   Layout lay_out(int clips, int rows, int longest) {
     return {.clips = clips,
             .longest = longest,
-            .spans = workspace_.array<Span>(4 * clips),
-            .indices = workspace_.array<int32_t>(2 * rows),
+            .indices = workspace_.array<int32_t>(2 * rows + 8 * clips),
             .samples = workspace_.array<float>(static_cast<size_t>(rows) * kSamplesPerRow),
             .mels = workspace_.matrix(rows * kFramesPerRow, kFunAsrMels),
             .input = workspace_.matrix(rows, kInputWidth),
@@ -130,22 +127,28 @@ class SenseVoiceRunner final : public OnePassRunner {
 
   void forward(const Layout& at, SenseVoiceHead::Plan plan) {
     Ops& ops = model_.ops;
-    const Batch frames = {at.spans + at.clips, at.clips, at.longest * kFramesPerRow};
-    const Batch features = {at.spans + 2 * at.clips, at.clips, at.longest};
-    const Batch rows = {at.spans + 3 * at.clips, at.clips, at.longest};
+    const auto* spans = reinterpret_cast<const Span*>(at.indices + 2 * at.x.rows);
+    const Batch frames = {spans + at.clips, at.clips, at.longest * kFramesPerRow};
+    const Batch features = {spans + 2 * at.clips, at.clips, at.longest};
+    const Batch rows = {spans + 3 * at.clips, at.clips, at.longest};
 
-    ops.log_mel(at.mels, frames, at.samples, at.spans, *model_.filter_bank);
+    ops.log_mel(at.mels, frames, at.samples, spans, *model_.filter_bank);
     ops.stack_frames(at.input, features, at.mels, frames.spans, model_.stacking);
     ops.gather_rows(at.input, model_.query_table, at.indices, false);
     workspace_.tap("input", at.input);
     ops.gather_rows(at.input, model_.positions, at.indices + at.input.rows, true);
 
-    for (int i = 0; i < model_.layers.size(); ++i) {
-      run_sanm_layer(ops, at.x, i == 0 ? at.input : at.x, model_.layers[i], model_.shape.heads,
-                     rows, at.scratch);
-      if (i == 0) workspace_.tap("layer0", at.x);
-      if (i + 1 == model_.first_stack) ops.norm(at.x, at.x, model_.middle_norm);
-    }
+    const auto run_layers = [&](size_t first, size_t end) {
+      run_sanm_layers(ops, at.x, first == 0 ? at.input : at.x,
+                      std::span(model_.layers).subspan(first, end - first), model_.shape.heads,
+                      rows, at.scratch);
+    };
+    const size_t tapped_layers = workspace_.tapped() ? 1 : 0;
+    run_layers(0, tapped_layers);
+    workspace_.tap("layer0", at.x);
+    run_layers(tapped_layers, model_.first_stack);
+    ops.norm(at.x, at.x, model_.middle_norm);
+    run_layers(model_.first_stack, model_.layers.size());
     if (workspace_.tapped()) tap_output(at);
     ops.norm(at.x, at.x, model_.head.norm);
     head_.score(at.top, at.x, plan);
@@ -164,6 +167,31 @@ class SenseVoiceRunner final : public OnePassRunner {
   const SenseVoice& model_;
   Workspace workspace_;
   SenseVoiceHead head_;
+  std::span<Task* const> tasks_;
+  Packing rows_;
+  const TopTokens* top_ = nullptr;
+};
+
+class SenseVoiceRunner final : public OnePassRunner {
+ public:
+  SenseVoiceRunner(const SenseVoice& model, const RunnerOptions& options)
+      : OnePassRunner(model.ops, options, cost(model)),
+        lanes_(model.ops, model.ops.traits().operations_per_second / cost(model).operations,
+               [&] { return std::make_unique<SenseVoicePass>(model, options.tap); }) {}
+
+ private:
+  static CostPerSample cost(const SenseVoice& model) {
+    const double width = model.shape.width;
+    const double layer = width * (4 * width + 2 * model.shape.hidden);
+    const double weights = layer * model.layers.size() + width * model.vocabulary.size();
+    const double floats =
+        kSamplesPerRow + kFramesPerRow * kFunAsrMels + kInputWidth + width + model.shape.hidden;
+    return {2 * weights / kSamplesPerRow, sizeof(float) * floats / kSamplesPerRow};
+  }
+
+  void run(std::span<Task* const> tasks) override { lanes_.run(tasks); }
+
+  Lanes lanes_;
 };
 
 std::unique_ptr<Runner> SenseVoice::make_runner(const RunnerOptions& options) const {

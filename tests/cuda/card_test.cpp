@@ -89,12 +89,14 @@ TEST_F(CardTest, EveryBatchSizeGivesAClipTheSameBits) {
     }
     const Matrix x = all_x.slice_rows(0, clips * kRows);
     const Matrix hidden = wide.slice_rows(0, x.rows);
+    const Matrix projected = hidden.slice_columns(0, 3 * kWidth);
     const auto [q, k, v, context] = split_columns<4>(hidden);
     const Batch batch = {put(spans), clips, kRows};
-    ops->norm_linear(hidden.slice_columns(0, 3 * kWidth), x, norm, *qkv, {});
-    ops->attention_and_fsmn(context, x, q, k, v, 4, memory, batch, true);
-    ops->linear(x, context, *out, {.accumulate = true});
-    ops->feed_forward(x, hidden, norm, *up, Activation::kRelu, *down);
+    ops->norm_linear(projected, x, norm, *qkv, {});
+    for (const Linear* next : {qkv.get(), static_cast<Linear*>(nullptr)}) {
+      ops->attention_and_fsmn(context, x, q, k, v, 4, memory, batch, true);
+      ops->end_layer(x, projected, hidden, context, {*out, norm, *up, *down, norm, next});
+    }
     ops->top_tokens(top, x, *head, nullptr, TopTokens::kCapacity);
     std::vector<float> result = get(x.row<float>(x.rows - kRows), clip.size());
     for (const TopTokens& row : get(top + x.rows - kRows, kRows)) {
@@ -107,6 +109,62 @@ TEST_F(CardTest, EveryBatchSizeGivesAClipTheSameBits) {
   const std::vector<float> alone = run(1);
   for (const int clips : {2, 3, 6, 16, 40, 64, 96, kMostClips}) {
     EXPECT_TRUE(run(clips) == alone) << clips << " clips";
+  }
+}
+
+TEST_F(CardTest, EndingALayerAtOnceGivesTheBitsOfItsParts) {
+  const int rows = 2 * 64 + 3;
+  const Type operand = ops->traits().operand_type;
+  const auto out = int8_layer(kWidth, kWidth);
+  const auto up = int8_layer(4 * kWidth, kWidth);
+  const auto down = int8_layer(kWidth, 4 * kWidth);
+  const Norm norm = {put(random(kWidth)), put(random(kWidth))};
+  const LayerEnd end = {*out, norm, *up, *down, norm, out.get()};
+  const std::vector<float> input = random(rows * kWidth);
+  const Matrix context = matrix(rows, kWidth, operand);
+  const Matrix hidden = matrix(rows, 4 * kWidth, operand);
+  ops->linear(context, {put(input), rows, kWidth, kWidth}, *out, {});
+
+  // So small a share of the card that these few rows are a large batch.
+  ops->use_lane(0, 64);
+  const auto run = [&](bool at_once) {
+    const Matrix x = {put(input), rows, kWidth, kWidth};
+    const Matrix projected = matrix(rows, kWidth, operand);
+    at_once ? ops->end_layer(x, projected, hidden, context, end)
+            : ops->Ops::end_layer(x, projected, hidden, context, end);
+    return std::pair(get(x.row<float>(0), input.size()),
+                     get(projected.row<uint8_t>(0), input.size() * size_of(operand)));
+  };
+  EXPECT_TRUE(run(true) == run(false));
+}
+
+TEST_F(CardTest, LanesKeepTheirOwnScratchAndRecordings) {
+  constexpr int kRows = 40;
+  const int lanes = ops->traits().lanes;
+  ASSERT_GT(lanes, 1);
+  const auto layer = ops->load_linear(random(kWidth * kWidth), kWidth, {}, Precision::kFast);
+  const std::vector<float> input = random(lanes * kRows * kWidth);
+  const Matrix in = matrix(lanes * kRows, kWidth);
+  const Matrix out = matrix(lanes * kRows, kWidth);
+  const Matrix alone = matrix(lanes * kRows, kWidth);
+  ops->linear(alone, {put(input), in.rows, kWidth, kWidth}, *layer, {});
+  const std::vector<float> expected = get(alone.row<float>(0), input.size());
+
+  constexpr int kValues = kRows * kWidth;
+  for (int lane = 0; lane < lanes; ++lane) {
+    ops->use_lane(lane, lanes);
+    ops->upload(in.row<float>(lane * kRows),
+                std::as_bytes(std::span(input).subspan(lane * kValues, kValues)));
+    ops->replay({this}, [&] {
+      ops->linear(out.slice_rows(lane * kRows, kRows), in.slice_rows(lane * kRows, kRows), *layer,
+                  {});
+    });
+  }
+  for (int lane = 0; lane < lanes; ++lane) {
+    ops->use_lane(lane, lanes);
+    EXPECT_TRUE(std::ranges::equal(get(out.row<float>(lane * kRows), kValues),
+                                   std::span(expected).subspan(lane * kValues, kValues)))
+        << lane;
   }
 }
 

@@ -81,6 +81,7 @@ TEST(Driver, ConstantsMatchTheHeader) {
   EXPECT_EQ(kStreamNonBlocking, CU_STREAM_NON_BLOCKING);
   EXPECT_EQ(kEventWithoutTiming, CU_EVENT_DISABLE_TIMING);
   EXPECT_EQ(kCaptureRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED);
+
   EXPECT_EQ(kLaunchBeforePredecessorEnds, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
 }
 

@@ -18,7 +18,7 @@ TEST(EmbeddedSet, EveryImageHoldsEveryKernelThatTheHostAsksFor) {
     };
     EXPECT_TRUE(image.is_ptx ? holds(concat(".target sm_", image.architecture))
                              : image.bytes.starts_with("\177ELF"));
-    for (const char* name : kernel_names(image.architecture)) {
+    for (const char* name : kernel_names(image.architecture, image.is_ptx)) {
       EXPECT_TRUE(holds(image.is_ptx ? concat(".entry ", name, '(') : concat(".text.", name, '\0')))
           << name << ", " << image.name();
     }

@@ -64,6 +64,31 @@ TEST(Plans, ResidentProductsFitTheCardAndCoverTheOutput) {
   EXPECT_GT(planned, 1000);
 }
 
+TEST(Plans, LeanProductsFitTheCardInOneWave) {
+  int planned = 0;
+  for (const Card& card : cards()) {
+    for (const ProductShape& shape : shapes()) {
+      for (const LeanForm form : {LeanForm::kNormed, LeanForm::kShort, LeanForm::kLong}) {
+        const auto plan = plan_lean(card, shape, form);
+        if (!plan) continue;
+        ++planned;
+        EXPECT_TRUE(card.has(plan->kernel)) << card.name;
+        EXPECT_LE(plan->launch.shared_bytes, card.shared_per_block) << card.name;
+        EXPECT_LE(plan->launch.x * plan->launch.y, card.multiprocessors) << card.name;
+      }
+    }
+  }
+  EXPECT_GT(planned, 20);
+}
+
+TEST(Plans, OnlyHoppersCubinEndsALayerAtOnce) {
+  for (Card card : cards()) {
+    EXPECT_EQ(plan_layer_end(card, 10944).has_value(), card.architecture == 90) << card.name;
+    card.runs_ptx = true;
+    EXPECT_FALSE(plan_layer_end(card, 10944)) << card.name;
+  }
+}
+
 TEST(Plans, TiledProductsFitTheCardWithKernelsThatItHas) {
   for (const Card& card : cards()) {
     for (const ProductShape& shape : shapes()) {

@@ -230,5 +230,31 @@ TEST_P(OpsTest, FeedForward) {
   }
 }
 
+TEST_P(OpsTest, EndLayer) {
+  struct Case {
+    int rows, width;
+    bool has_next;
+  };
+  for (const Case test : {Case{1, 512, true}, {67, 512, true}, {9, 512, false}, {30, 128, true}}) {
+    compare(concat(test.rows, " rows"), [&](Rig& rig) {
+      const int width = test.width;
+      const auto layer = [&](int outputs, int inputs) {
+        return &rig.linear(seeded_layer(outputs, inputs), Arithmetic::kInt8);
+      };
+      const LayerEnd end = {
+          *layer(width, width),     rig.norm(width),
+          *layer(4 * width, width), *layer(width, 4 * width),
+          rig.norm(width),          test.has_next ? layer(3 * width, width) : nullptr};
+      const Matrix x = rig.matrix(residual_rows(rig, test.rows, width));
+      const Matrix projected = rig.output(test.rows, 3 * width, rig.operand);
+      const Matrix hidden = rig.output(test.rows, 4 * width, rig.operand);
+      rig.ops.end_layer(x, projected, hidden, rig.operands(rig.random_steps(test.rows, width)),
+                        end);
+      rig.record("x", x, kRequantized);
+      rig.record("projected", projected, kTwiceRequantized);
+    });
+  }
+}
+
 }  // namespace
 }  // namespace harken

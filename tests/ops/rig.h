@@ -38,6 +38,9 @@ constexpr Tolerance kQuantized = {2e-2F, 2e-2F};
 // So does an earlier product that differs by one step.
 constexpr Tolerance kRequantized = {6e-2F, 6e-2F};
 
+// Those results, rounded to 8 bits for one more product.
+constexpr Tolerance kTwiceRequantized = {1e-1F, 1e-1F};
+
 // A matrix in host memory.
 struct Table {
   int rows = 0;

@@ -14,13 +14,22 @@ struct Card {
   int clock_khz = 0;
   int shared_per_block = 0;  // the most bytes that a kernel may need
   int shared_per_multiprocessor = 0;
+  bool runs_ptx = false;
 
   bool has_mma() const { return architecture >= kFirstWithMma; }
   bool has_bf16() const { return architecture >= kFirstWithBf16; }
   template <class Arguments>
   bool has(Kernel<Arguments> kernel) const {
-    return kernel.index < kernel_names(architecture).size();
+    return kernel.index < kernel_names(architecture, runs_ptx).size();
   }
+};
+
+// Where launches overlap, blocks that start early crowd onto the first multiprocessors to come
+// free. A grid that the card has room for can be kept apart.
+enum class Spread {
+  kNone,
+  kAlone,   // a block to a multiprocessor
+  kBeside,  // two at most, or one beside a block that is kAlone
 };
 
 struct Launch {
@@ -29,7 +38,7 @@ struct Launch {
   int z = 1;
   int threads = kBlock;
   int shared_bytes = 0;
-  bool spread = false;  // each block is worth a multiprocessor of its own, if there are enough
+  Spread spread = Spread::kNone;
 };
 
 }  // namespace harken::cuda

@@ -53,7 +53,8 @@ class CudaOps final : public Ops {
         .name = concat(card.name, " (cuda:", facts.ordinal, ")"),
         .operand_type = bf16 ? Type::kBF16 : Type::kF32,
         .operations_per_second = operations_per_clock * card.multiprocessors * card.clock_khz * 1e3,
-        .asynchronous = true};
+        .asynchronous = true,
+        .lanes = Device::kLanes};
   }
 
   const Traits& traits() const override { return traits_; }
@@ -94,7 +95,14 @@ class CudaOps final : public Ops {
   }
 
   void replay(const ReplayKey& key, const std::function<void()>& work) override {
+    // Or the next lane's uploads would wait for all this work, and not only for the copies.
+    if (device_.shares_card()) staging_.end_segment();
     device_.replay(key, work);
+  }
+
+  void use_lane(int lane, int lanes) override {
+    staging_.end_segment();
+    device_.use_lane(lane, lanes);
   }
 
   void log_mel(Matrix out, const Batch& frames, const float* samples, const Span* clips,
@@ -124,7 +132,7 @@ class CudaOps final : public Ops {
   }
 
   void gather_rows(Matrix out, Matrix table, const int32_t* indices, bool accumulate) override {
-    device_.launch(kernel::gather_rows, {out.rows, ceil_div(out.columns, kBlock)},
+    device_.launch(kernel::gather_rows, {ceil_div(out.rows, kBlockWarps)},
                    {out, table, indices, accumulate});
   }
 
@@ -142,6 +150,13 @@ class CudaOps final : public Ops {
   void feed_forward(Matrix x, Matrix hidden, const Norm& norm, const Linear& up,
                     Activation activation, const Linear& down) override {
     products_.feed_forward(x, hidden, norm, weights_of(up), activation, weights_of(down));
+  }
+
+  void end_layer(Matrix x, Matrix projected, Matrix hidden, Matrix context,
+                 const LayerEnd& layer) override {
+    if (!products_.end_layer_at_once(x, projected, context, layer)) {
+      Ops::end_layer(x, projected, hidden, context, layer);
+    }
   }
 
   void attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, const Batch& batch) override {

@@ -9,8 +9,7 @@ namespace harken::cuda {
 namespace {
 
 constexpr size_t kMostRecordings = 128;
-constexpr size_t kArrivals = 1 << 20;
-constexpr int kFirstWithOverlap = 90;
+constexpr size_t kArrivals = 1 << 18;  // of a lane
 constexpr int kFirstDriverThatRecordsOverlap = 12030;
 
 // An image keeps to its own architecture's limit on any card, so that a newer card can test it.
@@ -31,22 +30,46 @@ Device::Device(const Driver& driver, const CardFacts& facts, const Code& code) :
            facts.multiprocessors,
            attribute(kDeviceClockKhz),
            std::min(attribute(kDeviceSharedPerBlock), shared_limit(architecture)),
-           attribute(kDeviceSharedPerMultiprocessor)};
+           attribute(kDeviceSharedPerMultiprocessor),
+           code.is_ptx};
+  multiprocessors_ = facts.multiprocessors;
   overlaps_launches_ =
       architecture >= kFirstWithOverlap && driver.version >= kFirstDriverThatRecordsOverlap;
-  if (overlaps_launches_) spreading_bytes_ = card_.shared_per_multiprocessor / 2 + 1024;
-
   Context context = nullptr;
   driver.check(driver.cuDevicePrimaryCtxRetain(&context, device), "open the card");
   context_ = {context, [this, device](Context) { driver_.cuDevicePrimaryCtxRelease(device); }};
   load_kernels(code.bytes);
 
-  Stream stream = nullptr;
-  call("create a stream", &Driver::cuStreamCreate, &stream, kStreamNonBlocking);
-  stream_ = own(stream, &Driver::cuStreamDestroy);
-  arrivals_ = allocate_plain(kArrivals * sizeof(uint32_t));
+  use_lane(0, 1);
+  constexpr size_t kArrivalBytes = kLanes * kArrivals * sizeof(uint32_t);
+  arrivals_ = allocate_plain(kArrivalBytes);
   call("clear memory", &Driver::cuMemsetD8Async, address_of(arrivals_.get()), uint8_t{0},
-       kArrivals * sizeof(uint32_t), stream);
+       kArrivalBytes, stream());
+}
+
+void Device::use_lane(int lane, int lanes) {
+  Lane& wanted = lanes_.at(lane);
+  if (!wanted.stream) {
+    Stream stream = nullptr;
+    call("create a stream", &Driver::cuStreamCreate, &stream, kStreamNonBlocking);
+    wanted.stream = own(stream, &Driver::cuStreamDestroy);
+  }
+  lane_ = &wanted;
+  busy_lanes_ = lanes;
+  card_.multiprocessors = ceil_div(multiprocessors_, lanes);
+}
+
+void Device::drain() const {
+  for (const Lane& lane : lanes_) {
+    if (lane.stream) try_call(&Driver::cuStreamSynchronize, lane.stream.get());
+  }
+}
+
+// Blocks are kept apart by asking for shared memory that they do not need.
+int Device::shared_bytes_to(Spread spread) const {
+  if (!overlaps_launches_ || spread == Spread::kNone) return 0;
+  if (spread == Spread::kBeside) return card_.shared_per_multiprocessor / 3;
+  return card_.shared_per_multiprocessor / 2 + 1024;
 }
 
 // The driver loads kernels lazily, so asking about each one also brings its errors forward to here.
@@ -54,14 +77,16 @@ void Device::load_kernels(const std::string& image) {
   Module module = nullptr;
   call("load the kernels", &Driver::cuModuleLoadData, &module, image.c_str());
   module_ = own(module, &Driver::cuModuleUnload);
-  for (const char* name : kernel_names(card_.architecture)) {
+  for (const char* name : kernel_names(card_.architecture, card_.runs_ptx)) {
     const std::string action = concat("load the kernel ", name);
     Function function = nullptr;
     int fixed = 0;
     call(action, &Driver::cuModuleGetFunction, &function, module, name);
     call(action, &Driver::cuFuncGetAttribute, &fixed, kFunctionStaticShared, function);
-    call(action, &Driver::cuFuncSetAttribute, function, kFunctionMostDynamicShared,
-         std::max(card_.shared_per_block, spreading_bytes_) - fixed);
+    const int most = functions_.size() == kernel::layer_end.index
+                         ? kEndSharedBytes
+                         : std::max(card_.shared_per_block, shared_bytes_to(Spread::kAlone));
+    call(action, &Driver::cuFuncSetAttribute, function, kFunctionMostDynamicShared, most - fixed);
     functions_.push_back(function);
   }
 }
@@ -98,7 +123,7 @@ Buffer Device::allocate(size_t bytes) {
 void Device::wait() const { call("finish its work", &Driver::cuStreamSynchronize, stream()); }
 
 void* Device::scratch(Scratch purpose, size_t bytes) {
-  Growing& slot = scratch_[static_cast<size_t>(purpose)];
+  Growing& slot = lane_->scratch[static_cast<size_t>(purpose)];
   const auto keep = [&] {
     if (open_recording_ == nullptr) return;
     auto& kept = open_recording_->scratch;
@@ -118,22 +143,24 @@ uint32_t* Device::arrivals(size_t count) const {
   if (count > kArrivals) {
     fail(ErrorCode::kDevice, "a decoder step has too many rows for the GPU; use a smaller batch");
   }
-  return static_cast<uint32_t*>(arrivals_.get());
+  return static_cast<uint32_t*>(arrivals_.get()) + (lane_ - lanes_.data()) * kArrivals;
 }
 
 void Device::launch(int kernel, const Launch& shape, const void* arguments) {
   if (shape.x == 0 || shape.y == 0 || shape.z == 0) return;
   const auto size = [](int value) { return static_cast<unsigned>(value); };
-  // Blocks that start early crowd onto the first multiprocessors to come free. Keeping them apart
-  // took a layer of 504 rows on an H100 from 44 to 39 microseconds.
-  const bool spread = shape.spread && int64_t{shape.x} * shape.y * shape.z <= card_.multiprocessors;
+  // Keeping blocks apart took a layer of 504 rows on an H100 from 44 to 39 microseconds.
+  // A block that starts early holds its multiprocessor idle, which another lane could have used.
+  const bool overlaps = overlaps_launches_ && !shares_card();
+  const bool spreads = overlaps && int64_t{shape.x} * shape.y * shape.z <= card_.multiprocessors;
   LaunchAttribute overlap = {kLaunchBeforePredecessorEnds, {1}};
-  const LaunchConfig config = {{size(shape.x), size(shape.y), size(shape.z)},
-                               {size(shape.threads), 1, 1},
-                               size(std::max(shape.shared_bytes, spread ? spreading_bytes_ : 0)),
-                               stream(),
-                               &overlap,
-                               overlaps_launches_ ? 1U : 0U};
+  const LaunchConfig config = {
+      {size(shape.x), size(shape.y), size(shape.z)},
+      {size(shape.threads), 1, 1},
+      size(std::max(shape.shared_bytes, spreads ? shared_bytes_to(shape.spread) : 0)),
+      stream(),
+      &overlap,
+      overlaps ? 1U : 0U};
   void* parameters[] = {const_cast<void*>(arguments)};
   const Result result = try_call(&Driver::cuLaunchKernelEx, &config, functions_.at(kernel),
                                  parameters, static_cast<void**>(nullptr));
@@ -166,13 +193,14 @@ Device::Recording Device::record(const std::function<void()>& work) {
 
 void Device::replay(const ReplayKey& key, const std::function<void()>& work) {
   if (open_recording_ != nullptr) return work();
-  auto found = recordings_.find(key);
+  const RecordingKey whole_key = {key, lane_, busy_lanes_};
+  auto found = recordings_.find(whole_key);
   if (found == recordings_.end()) {
     if (recordings_.size() == kMostRecordings) {
       recordings_.erase(std::ranges::min_element(
           recordings_, {}, [](const auto& entry) { return entry.second.last_use; }));
     }
-    found = recordings_.emplace(key, record(work)).first;
+    found = recordings_.emplace(whole_key, record(work)).first;
   }
   found->second.last_use = ++replays_;
   call("launch a graph", &Driver::cuGraphLaunch, found->second.graph.get(), stream());

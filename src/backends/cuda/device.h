@@ -1,9 +1,10 @@
-// One card: its context, kernels and memory, and the one stream that all work runs on.
+// One card: its context, kernels and memory, and the streams that work runs on.
 #pragma once
 
 #include <array>
 #include <map>
 #include <memory>
+#include <tuple>
 #include <vector>
 
 #include "backends/cuda/card.h"
@@ -25,9 +26,15 @@ class Device {
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
 
+  static constexpr int kLanes = 4;
+
+  // With this lane's share of the multiprocessors.
   const Card& card() const { return card_; }
   const Driver& driver() const { return driver_; }
-  Stream stream() const { return stream_.get(); }
+  Stream stream() const { return lane_->stream.get(); }
+  // As Ops::use_lane().
+  void use_lane(int lane, int lanes);
+  bool shares_card() const { return busy_lanes_ > 1; }
 
   // Calls the driver with this card's context current on the calling thread, and checks the result.
   template <class Function, class... Arguments>
@@ -45,7 +52,7 @@ class Device {
   Buffer allocate(size_t bytes);
   void wait() const;
   // For destructors, which cannot report a failure.
-  void drain() const { try_call(&Driver::cuStreamSynchronize, stream()); }
+  void drain() const;
 
   // Memory for the span of one operation. A recording keeps alive what it was given.
   enum class Scratch { kRows, kResults };
@@ -76,6 +83,11 @@ class Device {
     std::shared_ptr<void> memory;
     size_t bytes = 0;
   };
+  struct Lane {
+    Handle<Stream> stream;
+    std::array<Growing, 2> scratch;
+  };
+  using RecordingKey = std::tuple<ReplayKey, const Lane*, int>;  // and the count of lanes
 
   // The caller's own context, if it has one, is current again afterwards.
   template <class Function, class... Arguments>
@@ -89,21 +101,23 @@ class Device {
   }
 
   void load_kernels(const std::string& image);
+  int shared_bytes_to(Spread spread) const;
   Handle<void*> allocate_plain(size_t bytes) const;
   void launch(int kernel, const Launch& shape, const void* arguments);
   Recording record(const std::function<void()>& work);
 
   const Driver driver_;
   Card card_;
+  int multiprocessors_ = 0;
   bool overlaps_launches_ = false;
-  int spreading_bytes_ = 0;  // of shared memory, too many for two blocks to share a multiprocessor
   Handle<Context> context_;
   Handle<Module> module_;
-  Handle<Stream> stream_;
   std::vector<Function> functions_;
+  std::array<Lane, kLanes> lanes_;
+  Lane* lane_ = lanes_.data();
+  int busy_lanes_ = 1;
   Handle<void*> arrivals_;
-  std::array<Growing, 2> scratch_;
-  std::map<ReplayKey, Recording> recordings_;
+  std::map<RecordingKey, Recording> recordings_;
   Recording* open_recording_ = nullptr;
   uint64_t replays_ = 0;
 };

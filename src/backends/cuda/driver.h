@@ -40,6 +40,7 @@ constexpr int kFunctionMostDynamicShared = 8;
 constexpr unsigned kStreamNonBlocking = 1;
 constexpr unsigned kEventWithoutTiming = 2;
 constexpr int kCaptureRelaxed = 2;
+
 constexpr int kLaunchBeforePredecessorEnds = 6;
 
 struct LaunchAttribute {

@@ -9,6 +9,8 @@ namespace harken::cuda {
 
 constexpr int kFirstWithMma = 75;
 constexpr int kFirstWithBf16 = 80;
+constexpr int kFirstWithOverlap = 90;
+constexpr int kOnlyWithWgmma = 90;
 
 // A kernel's place in kKernelNames. Its type names the arguments that it takes.
 template <class Arguments>
@@ -16,14 +18,12 @@ struct Kernel {
   int index;
 };
 
-#define HARKEN_KERNELS(X) HARKEN_COMMON_KERNELS(X) HARKEN_MMA_KERNELS(X) HARKEN_BF16_KERNELS(X)
-
 #define HARKEN_NAME(name, ...) "harken_" #name,
 constexpr const char* kKernelNames[] = {HARKEN_KERNELS(HARKEN_NAME)};
 #undef HARKEN_NAME
 
 // Those that an image must hold. Their places are the same in every image.
-constexpr std::span<const char* const> kernel_names(int architecture) {
+constexpr std::span<const char* const> kernel_names(int architecture, bool is_ptx) {
 #define HARKEN_COUNT(...) ++count;
   size_t count = 0;
   HARKEN_COMMON_KERNELS(HARKEN_COUNT)
@@ -32,6 +32,9 @@ constexpr std::span<const char* const> kernel_names(int architecture) {
   }
   if (architecture >= kFirstWithBf16) {
     HARKEN_BF16_KERNELS(HARKEN_COUNT)
+  }
+  if (architecture == kOnlyWithWgmma && !is_ptx) {
+    HARKEN_WGMMA_KERNELS(HARKEN_COUNT)
   }
 #undef HARKEN_COUNT
   return {kKernelNames, count};

@@ -24,7 +24,7 @@ ResidentPlan resident_plan(const Card& card, const ProductShape& shape, const Re
            .threads = warps * kWarp,
            .shared_bytes = rows * shape.inputs + 4 * floats +
                            (tile.rows >= kTallTile ? queue_bytes(card, warps * tile.columns) : 0),
-           .spread = tile.rows > 8},
+           .spread = tile.rows > 8 ? Spread::kAlone : Spread::kNone},
           groups,
           slices};
 }
@@ -35,6 +35,26 @@ constexpr ResidentTile kProductTiles[] = {
     {kernel::resident_96x32, 96, 32}, {kernel::resident_128x32, 128, 32}};
 constexpr ResidentTile kHeadTiles[] = {{kernel::head_32x32, 32, 32},
                                        {kernel::head_128x32, 128, 32}};
+
+struct LeanTile {
+  Kernel<ResidentArguments> kernel;
+  LeanForm form;
+  int rows;
+  int columns;  // of a block
+  int warps;
+  int most_percent = 100;  // of the multiprocessors. Past that, the next tile is faster
+};
+
+// From the least work for a block to the most.
+constexpr LeanTile kLeanTiles[] = {
+    {kernel::normed_16x128, LeanForm::kNormed, 16, 128, 16, 75},
+    {kernel::normed_16x256, LeanForm::kNormed, 16, 256, 16},
+    {kernel::prepared_64x128, LeanForm::kPrepared, 64, 128, 8},
+    {kernel::short_16x64, LeanForm::kShort, 16, 64, 8},
+    {kernel::short_16x128, LeanForm::kShort, 16, 128, 16},
+    {kernel::long_8x32, LeanForm::kLong, 8, 32, 8},
+    {kernel::long_16x64, LeanForm::kLong, 16, 64, 16},
+    {kernel::long_prepared_32x64, LeanForm::kLongPrepared, 32, 64, 16}};
 
 // A rough count of clocks: the work of the busiest multiprocessor, plus the waits that other blocks
 // do not hide, once for each wave. The constants were fitted to timings on an H100.
@@ -109,6 +129,42 @@ std::optional<ResidentPlan> plan_head(const Card& card, const ProductShape& shap
   return fastest(card, shape, kHeadTiles);
 }
 
+std::optional<LeanPlan> plan_lean(const Card& card, const ProductShape& shape, LeanForm form) {
+  if (shape.rows <= 16)
+    return std::nullopt;  // a decoder is faster with one kernel for all its layers
+  for (const LeanTile& tile : kLeanTiles) {
+    const bool suits = adds(tile.form) == adds(form) && inputs_of(tile.form) == shape.inputs;
+    if (!card.has(tile.kernel) || !suits || shape.outputs % tile.columns != 0) continue;
+    const int rows = round_up(tile.rows, 16);
+    const int slices = shape.inputs / kLeanWidth;
+    const int floats = 2 * rows + (tile.form == LeanForm::kNormed ? 2 * shape.inputs : 0) +
+                       (slices > 1 ? slices * tile.rows * tile.columns : 0);
+    const Launch launch = {.x = shape.outputs / tile.columns,
+                           .y = ceil_div(shape.rows, tile.rows),
+                           .threads = tile.warps * kWarp,
+                           .shared_bytes = rows * shape.inputs + 4 * floats,
+                           .spread = Spread::kAlone};
+    if (launch.x * launch.y <= tile.most_percent * card.multiprocessors / 100)
+      return LeanPlan{tile.kernel, launch, is_prepared(tile.form)};
+  }
+  return std::nullopt;
+}
+
+Launch plan_prepare(const Card& card, const ProductShape& shape) {
+  const int warps = shape.rows <= 4 * card.multiprocessors ? 4 : kBlockWarps;
+  return {.x = ceil_div(shape.rows, warps),
+          .threads = warps * kWarp,
+          .shared_bytes = shape.has_norm ? 8 * shape.inputs : 0,
+          .spread = Spread::kBeside};
+}
+
+std::optional<Launch> plan_layer_end(const Card& card, int rows) {
+  const int tiles = ceil_div(rows, kEndRows);
+  // A block takes some 55 microseconds on an H100, which separate products beat below 2,000 rows.
+  if (!card.has(kernel::layer_end) || 4 * tiles < card.multiprocessors) return std::nullopt;
+  return Launch{.x = tiles, .threads = kEndBlock, .shared_bytes = kEndSharedBytes};
+}
+
 TiledPlan plan_tiled(const Card& card, const ProductShape& shape, TiledInput input) {
   const auto plan = [&](Kernel<TiledArguments> kernel, int rows, int columns) {
     return TiledPlan{
@@ -144,7 +200,18 @@ AttentionPlan plan_attention(const Card& card, const Batch& batch, int heads, in
   const auto blocks = [&](int height) {
     return ceil_div(batch.longest, height) * heads * batch.count;
   };
+  if (!narrow && blocks(kSplitQueries) <= card.multiprocessors) {
+    return {kernel::split_attention_128,
+            {ceil_div(batch.longest, kSplitQueries), heads, batch.count, kSplitBlock,
+             kSplitSharedBytes, Spread::kAlone}};
+  }
   const bool tall = blocks(128) > 3 * card.multiprocessors / 2;
+  if (card.has(kernel::wgmma_attention_128) && 2 * blocks(128) > card.multiprocessors) {
+    return {narrow ? kernel::wgmma_attention_64 : kernel::wgmma_attention_128,
+            {ceil_div(batch.longest, 128) * (with_memory ? 2 : 1), heads, batch.count, kBlock,
+             (128 + 4 * kAttentionKeys) * 2 * head_width},
+            128};
+  }
   const int most_rows = tall ? 128 : 64;
   // A block's warps share the bandwidth of shared memory, so spread them while the card has room.
   const int branches = with_memory ? 2 : 1;
@@ -153,7 +220,7 @@ AttentionPlan plan_attention(const Card& card, const Batch& batch, int heads, in
   return {tall ? (narrow ? kernel::attention_128x64 : kernel::attention_128x128)
                : (narrow ? kernel::attention_64x64 : kernel::attention_64x128),
           {ceil_div(batch.longest, height) * branches, heads, batch.count, kAttentionBlock,
-           (most_rows + 4 * kAttentionKeys) * 2 * head_width, true},
+           (most_rows + 4 * kAttentionKeys) * 2 * head_width, Spread::kAlone},
           height};
 }
 

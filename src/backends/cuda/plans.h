@@ -37,6 +37,21 @@ std::optional<ResidentPlan> plan_resident(const Card& card, const ProductShape& 
 // Whether there is a plan depends on the width alone.
 std::optional<ResidentPlan> plan_head(const Card& card, const ProductShape& shape);
 
+struct LeanPlan {
+  Kernel<ResidentArguments> kernel;
+  Launch launch;
+  bool prepares;
+};
+
+// `form` is one whose rows are not prepared. Nothing if there are too many rows for these kernels.
+std::optional<LeanPlan> plan_lean(const Card& card, const ProductShape& shape, LeanForm form);
+
+// For prepare_int8 and its lean forms.
+Launch plan_prepare(const Card& card, const ProductShape& shape);
+
+// Nothing if the card lacks layer_end, or separate products are faster.
+std::optional<Launch> plan_layer_end(const Card& card, int rows);
+
 enum class TiledInput { kInt8, kBF16, kBF16ToRound };
 
 struct TiledPlan {

@@ -41,6 +41,23 @@ ProductShape shape_of(int rows, const Weights& weights, const Norm& norm = {}) {
   return {rows, weights.outputs, weights.inputs, norm.gain != nullptr};
 }
 
+std::optional<LeanForm> lean_form(Matrix in, const Norm& norm) {
+  const bool is_short = in.columns == kLeanWidth;
+  if (norm.gain != nullptr) return is_short ? std::optional(LeanForm::kNormed) : std::nullopt;
+  if (in.type != Type::kBF16) return std::nullopt;
+  if (is_short) return LeanForm::kShort;
+  return in.columns == inputs_of(LeanForm::kLong) ? std::optional(LeanForm::kLong) : std::nullopt;
+}
+
+std::optional<LeanPlan> lean_plan(const Card& card, const Output& out, Matrix in, const Norm& norm,
+                                  const Weights& weights) {
+  const std::optional<LeanForm> form = lean_form(in, norm);
+  if (!form || out.aligned == 0) return std::nullopt;
+  const bool suits = adds(*form) ? out.finish == Finish::kAdd
+                                 : out.matrix.type == Type::kBF16 && out.finish != Finish::kGelu;
+  return suits ? plan_lean(card, shape_of(in.rows, weights, norm), *form) : std::nullopt;
+}
+
 }  // namespace
 
 const Weights& weights_of(const Linear& linear) {
@@ -106,16 +123,26 @@ PreparedRows Products::prepare(Matrix in, const Norm& norm, const Weights& weigh
   const size_t total = static_cast<size_t>(in.rows) * bytes;
   void* data = device_.scratch(Device::Scratch::kRows, total + in.rows * sizeof(float));
   const PreparedRows rows = {data, static_cast<float*>(data) + total / sizeof(float), bytes, bytes};
-  const auto kernel = weights.format == Format::kPackedInt8 ? kernel::prepare_int8
-                      : exact                               ? kernel::prepare_f32
-                                                            : kernel::prepare_bf16;
-  device_.launch(kernel, {ceil_div(in.rows, kBlockWarps)}, {rows, in, row_norm(norm)});
+  const PrepareArguments arguments = {rows, in, row_norm(norm)};
+  if (weights.format == Format::kPackedInt8) {
+    const std::optional<LeanForm> form =
+        device_.card().has_bf16() ? lean_form(in, norm) : std::nullopt;
+    const auto kernel = form == LeanForm::kNormed ? kernel::prepare_normed
+                        : form == LeanForm::kLong ? kernel::prepare_long
+                                                  : kernel::prepare_int8;
+    device_.launch(kernel, plan_prepare(device_.card(), shape_of(in.rows, weights, norm)),
+                   arguments);
+  } else {
+    device_.launch(exact ? kernel::prepare_f32 : kernel::prepare_bf16,
+                   {ceil_div(in.rows, kBlockWarps)}, arguments);
+  }
   return rows;
 }
 
 void Products::launch(const ResidentPlan& plan, ResidentArguments arguments) {
   arguments.groups = plan.groups;
   arguments.slices = plan.slices;
+  arguments.warps = plan.launch.threads / kWarp;
   device_.launch(plan.tile.kernel, plan.launch, arguments);
 }
 
@@ -133,8 +160,13 @@ void Products::linear(Matrix out, Matrix in, const Norm& norm, const Weights& we
   const bool has_norm = norm.gain != nullptr;
   switch (weights.format) {
     case Format::kPackedInt8:
+      if (const auto plan = lean_plan(device_.card(), output, in, norm, weights)) {
+        const PreparedRows rows = plan->prepares ? prepare(in, norm, weights) : PreparedRows{};
+        return device_.launch(plan->kernel, plan->launch,
+                              {output, in, row_norm(norm), rows, weights});
+      }
       if (const auto plan = plan_resident(device_.card(), shape_of(in.rows, weights, norm))) {
-        return launch(*plan, {output, in, row_norm(norm), weights});
+        return launch(*plan, {output, in, row_norm(norm), {}, weights});
       }
       return launch(TiledInput::kInt8, {output, prepare(in, norm, weights), weights});
     case Format::kPackedBF16: {
@@ -172,8 +204,35 @@ void Products::feed_forward(Matrix x, Matrix hidden, const Norm& norm, const Wei
   const int parts = plan->launch.x;
   void* memory = device_.scratch(Device::Scratch::kRows, sizeof(float) * x.rows * parts);
   const RowPeaks peaks = {static_cast<float*>(memory), parts};
-  launch(*plan, {output_for(hidden, activate), x, row_norm(norm), up, peaks});
+  launch(*plan, {output_for(hidden, activate), x, row_norm(norm), {}, up, peaks});
   launch(TiledInput::kBF16ToRound, {output_for(x, add), as_prepared(hidden), down, peaks});
+}
+
+bool Products::end_layer_at_once(Matrix x, Matrix projected, Matrix context,
+                                 const LayerEnd& layer) {
+  const auto has_shape = [](const Linear& linear, int outputs, int inputs) {
+    return weights_of(linear).format == Format::kPackedInt8 && linear.outputs == outputs &&
+           linear.inputs == inputs;
+  };
+  const Linear* next = layer.next;
+  const std::optional<Launch> plan = plan_layer_end(device_.card(), x.rows);
+  if (!plan || context.type != Type::kBF16 || !has_shape(layer.out, kEndWidth, kEndWidth) ||
+      !has_shape(layer.up, kEndHidden, kEndWidth) ||
+      !has_shape(layer.down, kEndWidth, kEndHidden) ||
+      (next != nullptr &&
+       !has_shape(*next, round_up(next->outputs, 2 * kPaddedOutputs), kEndWidth))) {
+    return false;
+  }
+  context.rows = projected.rows = x.rows;
+  device_.launch(
+      kernel::layer_end, *plan,
+      {x,
+       context,
+       projected,
+       {weights_of(layer.out), weights_of(layer.up), weights_of(layer.down),
+        next != nullptr ? weights_of(*next) : Weights{}},
+       {row_norm(layer.norm), row_norm(next != nullptr ? layer.next_norm : layer.norm)}});
+  return true;
 }
 
 void Products::top_tokens(TopTokens* out, Matrix in, const Weights& head, const uint8_t* allowed,

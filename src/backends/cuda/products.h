@@ -23,6 +23,8 @@ class Products {
   void linear(Matrix out, Matrix in, const Norm& norm, const Weights& weights, Epilogue epilogue);
   void feed_forward(Matrix x, Matrix hidden, const Norm& norm, const Weights& up,
                     Activation activation, const Weights& down);
+  // Ops::end_layer() in one launch. False if that does not suit the card or the shapes.
+  bool end_layer_at_once(Matrix x, Matrix projected, Matrix context, const LayerEnd& layer);
   void top_tokens(TopTokens* out, Matrix in, const Weights& head, const uint8_t* allowed,
                   int count);
 

@@ -47,14 +47,17 @@ Staging::Staging(Device& device)
   }
 }
 
+void Staging::end_segment() {
+  if (used_ == 0) return;
+  device_.call("mark a copy", &Driver::cuEventRecord, finished_[segment_].get(), device_.stream());
+  segment_ = (segment_ + 1) % kSegments;
+  used_ = 0;
+}
+
 std::span<std::byte> Staging::reserve(size_t bytes) {
-  if (used_ == kSegmentBytes) {
-    device_.call("mark a copy", &Driver::cuEventRecord, finished_[segment_].get(),
-                 device_.stream());
-    segment_ = (segment_ + 1) % kSegments;
-    used_ = 0;
+  if (used_ == kSegmentBytes) end_segment();
+  if (used_ == 0)
     device_.call("finish its work", &Driver::cuEventSynchronize, finished_[segment_].get());
-  }
   std::byte* first = static_cast<std::byte*>(ring_.get()) + segment_ * kSegmentBytes + used_;
   bytes = std::min(bytes, kSegmentBytes - used_);
   used_ += round_up<size_t>(bytes, 256);

@@ -19,6 +19,8 @@ class Staging {
   // Waits for the card only if the whole ring is still in use.
   void upload(void* to, std::span<const std::byte> from);
   void download(std::span<std::byte> to, const void* from);
+  // Before the device changes lanes, since a segment of the ring serves one stream at a time.
+  void end_segment();
 
  private:
   static constexpr size_t kSegmentBytes = 4 << 20;

@@ -1,6 +1,7 @@
 #include "block.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <stdexcept>
 #include <utility>
@@ -37,12 +38,12 @@ Index threadIdx, blockIdx, blockDim, gridDim;
 
 namespace {
 
-constexpr unsigned kMostThreads = 256;
+constexpr unsigned kMostThreads = 512;
 constexpr size_t kStackWords =
     8192 + 8 * 5;  // not a power of two, or stacks would share cache sets
 constexpr uint8_t kPoison = 0xFF;
 
-enum class State { kAtWarp, kAtBlock, kDone };
+enum class State { kAtWarp, kAtBlock, kAtCondition, kDone };
 
 struct Copy {
   void* to;
@@ -55,6 +56,7 @@ struct Fiber {
   State state = State::kDone;
   bool awaited = false;
   unsigned meetings = 0;
+  const std::function<bool()>* condition = nullptr;
   std::vector<Copy> copies;
   size_t groups = 0;
   alignas(16) void* stack[kStackWords];
@@ -63,6 +65,7 @@ struct Fiber {
 Fiber fibers[kMostThreads];
 void* scheduler = nullptr;
 const std::function<void()>* body = nullptr;
+std::array<int, 16> arrivals = {};  // at each barrier, since the block began
 int votes = 0;
 int counted_votes = 0;
 alignas(128) uint8_t shared[kMostShared + 4096];
@@ -90,19 +93,41 @@ void prepare(Fiber& fiber) {
   fiber.copies.clear();
 }
 
-// Until the warp ends or waits for its block, which is then true.
-bool run_warp(unsigned first, bool backwards) {
+// Until the warp ends, or waits for others.
+void run_warp(unsigned first, bool backwards) {
   for (;;) {
-    int states[3] = {};
     for (unsigned lane = 0; lane < kLanes; ++lane) {
       threadIdx.x = first + (backwards ? kLanes - 1 - lane : lane);
       if (current().state != State::kDone) harken_switch_stack(&scheduler, current().stack_top);
-      ++states[static_cast<int>(current().state)];
     }
-    const int at_warp = states[static_cast<int>(State::kAtWarp)];
-    if (at_warp == 0) return states[static_cast<int>(State::kAtBlock)] > 0;
-    if (at_warp < kLanes) throw std::runtime_error("only part of a warp reached a warp operation");
+    const auto count = [&](State state) {
+      return std::ranges::count(fibers + first, fibers + first + kLanes, state, &Fiber::state);
+    };
+    if (count(State::kAtWarp) % kLanes != 0 || count(State::kAtCondition) % kLanes != 0) {
+      throw std::runtime_error("only part of a warp reached a warp operation");
+    }
+    if (count(State::kAtWarp) == 0) return;
   }
+}
+
+// Runs each warp that does not wait for the whole block, for as long as any can. Returns whether
+// some are then at the block's barrier.
+bool run_warps(bool backwards) {
+  for (bool first_pass = true, ran = true; ran; first_pass = false) {
+    ran = false;
+    for (unsigned warp = 0; warp < blockDim.x; warp += kLanes) {
+      const unsigned first = backwards ? blockDim.x - kLanes - warp : warp;
+      const Fiber& lane = fibers[first];
+      if (lane.state == State::kAtCondition ? !(*lane.condition)() : !first_pass) continue;
+      run_warp(first, backwards);
+      ran = true;
+    }
+  }
+  const auto any = [](State state) {
+    return std::ranges::count(fibers, fibers + blockDim.x, state, &Fiber::state) > 0;
+  };
+  if (any(State::kAtCondition)) throw std::runtime_error("a warp would wait for ever");
+  return any(State::kAtBlock);
 }
 
 }  // namespace
@@ -120,13 +145,8 @@ void run_block(unsigned shared_bytes, const std::function<void()>& thread) {
 
   // Blocks take turns at running their threads forwards and backwards.
   const bool backwards = (blockIdx.x + blockIdx.y + blockIdx.z) % 2 != 0;
-  for (bool waiting = true; waiting;) {
-    waiting = false;
-    for (unsigned first = 0; first < blockDim.x; first += kLanes) {
-      waiting |= run_warp(backwards ? blockDim.x - kLanes - first : first, backwards);
-    }
-    counted_votes = std::exchange(votes, 0);
-  }
+  arrivals = {};
+  while (run_warps(backwards)) counted_votes = std::exchange(votes, 0);
 
   ASAN_UNPOISON_MEMORY_REGION(shared, sizeof shared);
   if (std::count(shared + shared_bytes, shared + shared_bytes + kGuard, kPoison) != kGuard) {
@@ -150,6 +170,16 @@ int meet_block(bool vote) {
   votes += vote ? 1 : 0;
   pause(State::kAtBlock);
   return counted_votes;
+}
+
+void meet_part(int barrier, int threads) {
+  const int all = (arrivals.at(barrier)++ / threads + 1) * threads;
+  await_condition([&] { return arrivals.at(barrier) >= all; });
+}
+
+void await_condition(const std::function<bool()>& condition) {
+  current().condition = &condition;
+  pause(State::kAtCondition);
 }
 
 void start_copy(void* to, const void* from) {

@@ -14,7 +14,7 @@ struct Index {
 };
 
 constexpr int kLanes = 32;
-constexpr int kMostShared = 99 * 1024;
+constexpr int kMostShared = 227 * 1024;
 
 extern Index threadIdx, blockIdx, blockDim, gridDim;
 
@@ -26,6 +26,11 @@ void note_await();
 void meet_warp();
 // How many of the block's threads passed true.
 int meet_block(bool vote);
+
+// Waits for `threads` threads at one of the block's other barriers.
+void meet_part(int barrier, int threads);
+// For a whole warp, which lets the others run until the condition holds.
+void await_condition(const std::function<bool()>& condition);
 
 // The destination holds NaN until the copy's group is waited for.
 void start_copy(void* to, const void* from);

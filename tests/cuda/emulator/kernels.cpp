@@ -9,12 +9,13 @@
 
 namespace harken::emulator {
 
-#define HARKEN_ENTRY(name, Arguments, threads, ...)                                     \
-  {"harken_" #name, sizeof(cuda::Arguments), cuda::threads, [](const void* arguments) { \
-     cuda::harken_##name(*static_cast<const cuda::Arguments*>(arguments));              \
+#define HARKEN_ENTRY(name, Arguments, threads, ...)                               \
+  {"harken_" #name, sizeof(cuda::Arguments), threads, [](const void* arguments) { \
+     cuda::harken_##name(*static_cast<const cuda::Arguments*>(arguments));        \
    }},
 
 std::span<const Entry> entries() {
+  using namespace cuda;
   static const Entry all[] = {HARKEN_KERNELS_HERE(HARKEN_ENTRY)};
   return all;
 }

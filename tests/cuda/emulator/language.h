@@ -14,6 +14,7 @@
 #define __global__
 #define __grid_constant__
 #define __launch_bounds__(...)
+#define __builtin_assume(condition) static_cast<void>(condition)
 #define __shared__ static  // one block runs at a time
 #define __align__(bytes) __attribute__((aligned(bytes)))
 

@@ -24,9 +24,29 @@ constexpr int kPaddedOutputs = 128;
 // Resident tiles of this many rows or more are built for throughput, and can note their rows'
 // peaks.
 constexpr int kTallTile = 64;
-constexpr int kTallestSliced = 16;
+
 constexpr int kQueuedSteps = 3;
 constexpr int kTiledStages = 3;
+
+constexpr int kTallestSliced = 16;
+
+// What a lean product reads and does. Short rows are kLeanWidth long, and long ones four times
+// that.
+constexpr int kLeanWidth = 512;
+enum class LeanForm {
+  kNormed,        // short f32 rows with a norm, to bf16 with or without ReLU
+  kPrepared,      // the same, once prepare_int8 has rounded them
+  kShort,         // short bf16 rows, added to f32
+  kLong,          // long ones
+  kLongPrepared,  // the same, once rounded
+};
+HARKEN_PORTABLE constexpr bool adds(LeanForm form) { return form >= LeanForm::kShort; }
+HARKEN_PORTABLE constexpr int inputs_of(LeanForm form) {
+  return form >= LeanForm::kLong ? 4 * kLeanWidth : kLeanWidth;
+}
+HARKEN_PORTABLE constexpr bool is_prepared(LeanForm form) {
+  return form == LeanForm::kPrepared || form == LeanForm::kLongPrepared;
+}
 
 // How many of a resident tile's rows a warp stages together.
 HARKEN_PORTABLE constexpr int rows_at_once(int height) {
@@ -97,11 +117,14 @@ struct ResidentArguments {
   Output out;  // a head's is [rows, groups] of LogitGroup
   Matrix in;
   RowNorm norm;
+  PreparedRows prepared;  // `in` once it is normed and rounded, for the kernels that take it so
   Weights weights;
   RowPeaks peaks;          // of `out`, a part for each column of blocks
   const uint8_t* allowed;  // for a head
   int32_t groups;          // of one warp's columns, in a block
   int32_t slices;          // warps that share a group, each taking some of the steps
+  int32_t warps;
+  int32_t unused;
 };
 
 struct TiledArguments {
@@ -109,6 +132,22 @@ struct TiledArguments {
   PreparedRows in;
   Weights weights;
   RowPeaks peaks;  // of `in`, when it is bf16 that has yet to be rounded to 8 bits
+};
+
+// The one shape of layer that layer_end has room for.
+constexpr int kEndWidth = 512;
+constexpr int kEndHidden = 2048;
+constexpr int kEndRows = 64;
+constexpr int kEndStages = 6;
+constexpr int kEndBlock = 384;
+constexpr int kEndSharedBytes = 227 * 1024;
+
+struct LayerEndArguments {
+  Matrix x;
+  Matrix context;
+  Matrix projected;
+  Weights weights[4];  // out, up, down and next, which may have no outputs
+  RowNorm norms[2];    // of up and next
 };
 
 constexpr int kExactTile = 64;
@@ -123,6 +162,9 @@ struct ExactArguments {
 
 constexpr int kAttentionBlock = 128;
 constexpr int kAttentionKeys = 64;
+constexpr int kSplitQueries = 16;
+constexpr int kSplitSharedBytes = 99 * 1024;
+constexpr int kSplitBlock = kBlock + kAttentionBlock;
 constexpr int kExactAttentionTile = 32;  // queries, and keys
 constexpr int kMemoryRun = 8;            // rows that a thread convolves at once
 
@@ -229,11 +271,11 @@ static_assert(sizeof(Matrix) == 24 && sizeof(Weights) == 40 && sizeof(RowNorm) =
               sizeof(Output) == 32 && sizeof(PreparedRows) == 24 && sizeof(RowPeaks) == 16 &&
               sizeof(LogitGroup) == 8 && sizeof(MelTables) == 6720);
 static_assert(sizeof(PackArguments) == 48 && sizeof(PrepareArguments) == 72 &&
-              sizeof(ResidentArguments) == 152 && sizeof(TiledArguments) == 112 &&
+              sizeof(ResidentArguments) == 184 && sizeof(TiledArguments) == 112 &&
               sizeof(ExactArguments) == 96 && sizeof(MemoryArguments) == 88 &&
               sizeof(AttentionArguments) == 168 && sizeof(LogMelArguments) == 72 &&
               sizeof(RangeArguments) == 56 && sizeof(StackArguments) == 96 &&
               sizeof(GatherArguments) == 64 && sizeof(SoftmaxArguments) == 56 &&
-              sizeof(TopArguments) == 112);
+              sizeof(TopArguments) == 112 && sizeof(LayerEndArguments) == 280);
 
 }  // namespace harken::cuda

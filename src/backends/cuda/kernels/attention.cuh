@@ -1,8 +1,7 @@
 // Flash attention in bf16 on packed sequences, with SAN-M's memory block in the same launch.
 //   q, k, v, out  [rows, heads * kHead] bf16, strided
-//   grid          [tiles of up to 64 kM rows, heads, sequences]; with a memory block there are
-//   twice as
-//                 many tiles, and the odd ones convolve: they need bandwidth, not tensor cores
+//   grid          [tiles of up to 64 kM rows, heads, sequences]. A memory block doubles the tiles,
+//                 and the odd ones convolve: they need bandwidth, not tensor cores
 //   shared        the queries, then two stages of 64 keys and 64 values
 // Keys always come in tiles of 64 from the sequence's start, so a row's result does not depend on
 // kM or on the batch. bf16 has f32's range, which the values need.
@@ -12,18 +11,30 @@
 
 namespace harken::cuda {
 
-// The 16-byte pieces of a row are permuted so that eight rows' pieces fall in different banks.
+// Eight rows lie as [kHead / 64][8][128 bytes], with the 16-byte pieces of a row permuted so that
+// the rows' pieces fall in different banks. It is also wgmma's 128-byte swizzle.
 template <int kHead>
 __device__ uint32_t piece_offset(uint32_t row, uint32_t piece) {
-  return row * 2 * kHead + 16 * (piece ^ row % 8);
+  return row / 8 * 16 * kHead + piece / 8 * 1024 + row % 8 * 128 + 16 * (piece % 8 ^ row % 8);
+}
+
+// The offset of a piece further along the row. The two counts of pieces must share no bit.
+__device__ inline uint32_t further(uint32_t offset, uint32_t pieces) {
+  return (offset ^ pieces % 8 * 16) + pieces / 8 * 1024;
+}
+
+// This lane's address for load_fragments() of 16 rows by two pieces.
+template <int kHead>
+__device__ uint32_t sixteen_rows(uint32_t first_piece) {
+  return piece_offset<kHead>(lane_index() % 16, first_piece + lane_index() / 16);
 }
 
 // Starts to copy one head of `count` rows of a sequence. Rows outside it become zeros.
-template <int kHead>
+template <int kHead, int kThreads = kAttentionBlock>
 __device__ void stage_head(uint32_t to, const Matrix& from, Span span, int first, int count) {
   constexpr int kPieces = kHead / 8;
-  constexpr int kRowGap = kAttentionBlock / kPieces;
-  const int row = threadIdx.x / kPieces;
+  constexpr int kRowGap = kThreads / kPieces;
+  const int row = threadIdx.x % kThreads / kPieces;
   const int piece = threadIdx.x % kPieces;
   const Bf16* source = row_of<Bf16>(from, span.start) + blockIdx.y * kHead + 8 * piece;
   to += piece_offset<kHead>(row, piece);
@@ -35,7 +46,7 @@ __device__ void stage_head(uint32_t to, const Matrix& from, Span span, int first
       start_copy(to + i * 2 * kHead, source, true);
     return;
   }
-#pragma unroll 2
+#pragma unroll 4
   for (int i = 0; i < count; i += kRowGap) {
     const int t = first + row + i;
     const bool inside = static_cast<unsigned>(t) < static_cast<unsigned>(span.length);
@@ -43,79 +54,174 @@ __device__ void stage_head(uint32_t to, const Matrix& from, Span span, int first
   }
 }
 
-// out[t] (+)= v[t] + Σ_j taps[j] v[t + j - left] for one head's channels of `height` rows. A thread
-// takes four channels, and slides a window of registers down a run of rows.
-template <int kRows, int kHead>
-__device__ void remember(const MemoryArguments& args, Span span, int first_row, int height) {
-  constexpr int kQuads = kHead / 4;
-  constexpr int kMostTaps = 32;
-  uint8_t* const values = dynamic_shared();
-  auto* const taps = reinterpret_cast<float4*>(values + (kRows + kMostTaps) * 2 * kHead);
-  const int width = args.taps.rows;
-  const int quad = threadIdx.x % kQuads;
-  const int channel = blockIdx.y * kHead + 4 * quad;
-  for (int j = threadIdx.x / kQuads; j < width; j += kAttentionBlock / kQuads) {
-    start_copy(shared_address(taps + j * kQuads + quad), row_of<float>(args.taps, j) + channel,
-               true);
-  }
-  await_inputs();
-  stage_head<kHead>(shared_address(values), args.v, span, first_row - args.left,
-                    height + (width + 15) / 16 * 16);
-  const int rows = min(height, span.length - first_row);
-  finish_copies();
+// out[t] (+)= v[t] + Σ_j taps[j] v[t + j - left] for one head's channels of `height` rows. Each
+// thread takes four channels, and slides a window of registers down kRuns runs of kRun rows.
+template <int kHead, int kThreads, int kRun, int kRuns>
+class MemoryTile {
+ public:
+  __device__ MemoryTile(const MemoryArguments& args, Span span, int first_row, int height)
+      : args_(args),
+        span_(span),
+        first_row_(first_row),
+        rows_(min(height, span.length - first_row)) {}
 
-  const auto value = [&](int row) {
-    return widen(*reinterpret_cast<const uint2*>(values + piece_offset<kHead>(row, quad / 2) +
-                                                 quad % 2 * 8));
-  };
-  for (int run = threadIdx.x / kQuads * kMemoryRun; run < rows;
-       run += kAttentionBlock / kQuads * kMemoryRun) {
-    float4 sums[kMemoryRun];
-    float4 window[kMemoryRun];
-#pragma unroll
-    for (int r = 0; r < kMemoryRun; ++r) {
-      sums[r] = value(run + r + args.left);
-      window[r] = value(run + r);
+  __device__ void stage_taps(uint32_t to) const {
+#pragma unroll 1
+    for (int j = threadIdx.x % kThreads / kQuads; j < args_.taps.rows; j += kTogether) {
+      start_copy(to + 16 * (j * kQuads + quad()), row_of<float>(args_.taps, j) + channel(), true);
     }
-    for (int first = 0; first < width; first += kMemoryRun) {
+  }
+
+  __device__ void fetch_addends(int run) {
 #pragma unroll
-      for (int j = 0; j < kMemoryRun; ++j) {
-        if (first + j >= width) break;
-        const float4 tap = taps[(first + j) * kQuads + quad];
+    for (int r = 0; r < kRun; ++r) {
+      const int row = start_of(run) + r;
+      addends_[r].fetch(args_.accumulate != 0 && row < rows_, out(row));
+    }
+  }
+
+  // After fetch_addends(0).
+  __device__ void convolve(uint32_t taps, uint32_t values) {
+    const auto value = [&](int row) {
+      return widen(
+          load_shared<uint2>(values + piece_offset<kHead>(row, quad() / 2) + quad() % 2 * 8));
+    };
+    const int width = args_.taps.rows;
+#pragma unroll 1
+    for (int run = 0; run < kRuns && start_of(run) < rows_; ++run) {
+      const int start = start_of(run);
+      if (run > 0) fetch_addends(run);
+      float4 sums[kRun];
+      float4 window[kRun];
 #pragma unroll
-        for (int r = 0; r < kMemoryRun; ++r) {
-          sums[r] = multiply_add(tap, window[(r + j) % kMemoryRun], sums[r]);
+      for (int r = 0; r < kRun; ++r) {
+        sums[r] = value(start + r + args_.left);
+        window[r] = value(start + r);
+      }
+#pragma unroll 1
+      for (int first = 0; first < width; first += kRun) {
+#pragma unroll
+        for (int j = 0; j < kRun; ++j) {
+          if (first + j >= width) break;
+          const auto tap = load_shared<float4>(taps + 16 * ((first + j) * kQuads + quad()));
+#pragma unroll
+          for (int r = 0; r < kRun; ++r)
+            sums[r] = multiply_add(tap, window[(r + j) % kRun], sums[r]);
+          window[j] = value(start + first + j + kRun);
         }
-        window[j] = value(run + first + j + kMemoryRun);
       }
-    }
-    float* const out = row_of<float>(args.out, span.start + first_row + run) + channel;
-    if (args.accumulate != 0) {
 #pragma unroll
-      for (int r = 0; r < kMemoryRun; ++r)
-        add_if(run + r < rows, out + r * args.out.stride, sums[r]);
-    } else {
-#pragma unroll
-      for (int r = 0; r < kMemoryRun; ++r) {
-        if (run + r < rows) *reinterpret_cast<float4*>(out + r * args.out.stride) = sums[r];
+      for (int r = 0; r < kRun; ++r) {
+        const bool wanted = start + r < rows_;
+        addends_[r].add(wanted && args_.accumulate != 0, out(start + r), sums[r]);
+        store_quad(wanted && args_.accumulate == 0, out(start + r), sums[r]);
       }
     }
   }
-}
 
-// The running softmax of a warp's 16 kM queries.
-template <int kM, int kHead>
+ private:
+  static constexpr int kQuads = kHead / 4;
+  static constexpr int kTogether = kThreads / kQuads;
+
+  __device__ static int quad() { return threadIdx.x % kQuads; }
+  __device__ static int channel() { return blockIdx.y * kHead + 4 * quad(); }
+  __device__ static int start_of(int run) {
+    return (run * kTogether + threadIdx.x % kThreads / kQuads) * kRun;
+  }
+  __device__ float* out(int row) const {
+    return row_of<float>(args_.out, span_.start + first_row_ + row) + channel();
+  }
+
+  const MemoryArguments& args_;
+  const Span span_;
+  const int first_row_;
+
+  const int rows_;
+  Addend addends_[kRun];
+};
+
+// The running peak of a row's scores. It moves only when a score is far above it, so after the
+// first keys the sums seldom need rescaling.
+template <int kHead>
+class Peak {
+ public:
+  __device__ bool must_move(float top) const {
+    return top > value_ + 8 / kScale;
+  }  // weights stay below 256
+
+  // Returns the factor for the sums so far. `top` is the row's best score in a stage of keys.
+  __device__ float follow(float top) {
+    const float old = value_;
+    if (must_move(top)) value_ = top;
+    return fast_exp2((old - value_) * kScale);
+  }
+
+  __device__ float weigh(float score) const {
+    return fast_exp2(fmaf(score, kScale, __fmul_rn(value_, -kScale)));
+  }
+
+ private:
+  static constexpr float kScale = kLog2E * (kHead == 64 ? 0.125F : 0.08838834765F);
+  float value_ = -INFINITY;
+};
+
+constexpr uint32_t kOnes = 0x3F803F80;  // two in bf16. Over values of one, a row's sum is its mass
+
+// The running softmax of a warp's 16 kM queries. With kWgmma, four warps multiply together.
+template <int kM, int kHead, bool kWgmma>
 class QueryTile {
  public:
-  __device__ explicit QueryTile(uint32_t queries) : queries_(queries) {
+  static constexpr int kKeyTiles = kAttentionKeys / 8;
+
+  __device__ explicit QueryTile(uint8_t* queries) : queries_(queries) {}
+
+  __device__ void score(float (&scores)[kM][kKeyTiles][4], uint32_t keys) const {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+    if constexpr (kWgmma) {
+      const uint32_t queries = shared_address(queries_) - warp_index() % 4 * kTileBytes;
+      begin_wgmmas();
 #pragma unroll
-    for (int i = 0; i < 2 * kM; ++i) peaks_[i] = -INFINITY;
+      for (int k = 0; k < kHead / 16; ++k) {
+        const uint32_t along = further(0, 2 * k);
+        score_wgmma<16 * kHead>(scores[0], queries / 16 + along / 16, keys / 16 + along / 16,
+                                k > 0);
+      }
+      settle(scores[0]);
+    }
+#endif
+    if constexpr (!kWgmma) score_alone(scores, keys);
   }
 
-  // Takes in a stage of keys and values, of which the first `count` are real.
-  __device__ void attend(uint32_t keys, uint32_t values, int count) {
-    float scores[kM][kKeyTiles][4] = {};
-    score(scores, keys);
+  __device__ void score_alone(float (&scores)[kM][kKeyTiles][4], uint32_t keys) const {
+    const int lane = lane_index();
+#pragma unroll
+    for (int i = 0; i < kM * kKeyTiles * 4; ++i)
+      scores[i / 4 / kKeyTiles][i / 4 % kKeyTiles][i % 4] = 0;
+#pragma unroll
+    for (int k = 0; k < kHead / 16; ++k) {
+      uint32_t a[kM][4];
+#pragma unroll
+      for (int m = 0; m < kM; ++m) {
+        load_fragments(a[m], shared_address(queries_) + m * kTileBytes +
+                                 further(sixteen_rows<kHead>(0), 2 * k));
+      }
+#pragma unroll
+      for (int n = 0; n < kKeyTiles; n += 2) {
+        uint32_t b[4];
+        load_fragments(
+            b, keys + n / 2 * kTileBytes +
+                   further(piece_offset<kHead>(lane / 16 * 8 + lane % 8, lane / 8 % 2), 2 * k));
+#pragma unroll
+        for (int m = 0; m < kM; ++m) {
+          mma(scores[m][n], a[m], b[0], b[1]);
+          mma(scores[m][n + 1], a[m], b[2], b[3]);
+        }
+      }
+    }
+  }
+
+  // Takes in a whole stage's scores and values, of which the first `count` are real.
+  __device__ void attend(float (&scores)[kM][kKeyTiles][4], uint32_t values, int count) {
     if (count < kAttentionKeys) {
 #pragma unroll
       for (int i = 0; i < kM * kKeyTiles * 4; ++i) {
@@ -128,55 +234,36 @@ class QueryTile {
     mix(scores, values);
   }
 
-  // Overwrites the queries in shared memory with the results.
-  __device__ void finish(uint8_t* queries) const {
+  // Stores the first `count` rows at `out`, by way of the queries' place in shared memory.
+  __device__ void finish(Bf16* out, int stride, int count) const {
+    __syncwarp();
 #pragma unroll
-    for (int part = 0; part < 2 * kM; ++part) {
-      const float inverse = __fdividef(1, sums_[part / 2][kHead / 8][part % 2 * 2]);
+    for (int half = 0; half < 2 * kM; ++half) {
+      const float inverse = __fdividef(1, sums_[half / 2][kPieces][half % 2 * 2]);
 #pragma unroll
-      for (int n = 0; n < kHead / 8; ++n) {
-        const float* pair = &sums_[part / 2][n][part % 2 * 2];
-        uint8_t* to = queries + piece_offset<kHead>(8 * part + lane_index() / 4, n);
+      for (int n = 0; n < kPieces; ++n) {
+        const float* pair = &sums_[half / 2][n][half % 2 * 2];
+        uint8_t* to = queries_ + piece_offset<kHead>(8 * half + lane_index() / 4, n);
         reinterpret_cast<uint32_t*>(to)[lane_index() % 4] =
             pack_bf16(pair[0] * inverse, pair[1] * inverse);
       }
     }
-  }
-
- private:
-  static constexpr int kKeyTiles = kAttentionKeys / 8;
-  static constexpr int kTileBytes = 16 * 2 * kHead;
-  static constexpr float kScale = kLog2E * (kHead == 64 ? 0.125F : 0.08838834765F);
-
-  __device__ void score(float (&scores)[kM][kKeyTiles][4], uint32_t keys) const {
-    const int lane = lane_index();
+    __syncwarp();
+    const int piece = lane_index() % kPieces;
 #pragma unroll
-    for (int k = 0; k < kHead / 16; ++k) {
-      uint32_t a[kM][4];
-#pragma unroll
-      for (int m = 0; m < kM; ++m) {
-        load_fragments(
-            a[m], queries_ + m * kTileBytes + (piece_offset<kHead>(lane % 16, lane / 16) ^ 32 * k));
-      }
-#pragma unroll
-      for (int n = 0; n < kKeyTiles; n += 2) {
-        uint32_t b[4];
-        load_fragments(b,
-                       keys + n / 2 * kTileBytes +
-                           (piece_offset<kHead>(lane / 16 * 8 + lane % 8, lane / 8 % 2) ^ 32 * k));
-#pragma unroll
-        for (int m = 0; m < kM; ++m) {
-          mma(scores[m][n], a[m], b[0], b[1]);
-          mma(scores[m][n + 1], a[m], b[2], b[3]);
-        }
-      }
+    for (int i = 0; i < 16 * kM; i += kWarp / kPieces) {
+      const int row = i + lane_index() / kPieces;
+      if (row >= count) break;
+      reinterpret_cast<uint4*>(out + row * stride)[piece] =
+          *reinterpret_cast<const uint4*>(queries_ + piece_offset<kHead>(row, piece));
     }
   }
 
-  // Turns scores to weights. A row's peak moves only when a score is far above it, so after the
-  // first keys the sums seldom need rescaling. Each row decides for itself.
+ private:
+  static constexpr int kPieces = kHead / 8;  // of eight columns
+  static constexpr int kTileBytes = 16 * 2 * kHead;
+  // Turns scores to weights.
   __device__ void weigh(float (&scores)[kM][kKeyTiles][4]) {
-    constexpr float kSlack = 8 / kScale;  // weights stay below 256
     float highest[2 * kM];
     bool moves = false;
 #pragma unroll
@@ -186,15 +273,12 @@ class QueryTile {
       for (const auto& quad : scores[part / 2]) {
         highest[part] = fmaxf(highest[part], fmaxf(quad[part % 2 * 2], quad[part % 2 * 2 + 1]));
       }
-      moves |= highest[part] > peaks_[part] + kSlack;
+      moves |= peaks_[part].must_move(highest[part]);
     }
     if (__any_sync(~0U, moves)) {
 #pragma unroll
       for (int part = 0; part < 2 * kM; ++part) {
-        const float top = across_lanes<4>(highest[part], Max());
-        const float peak = top > peaks_[part] + kSlack ? top : peaks_[part];
-        const float decay = fast_exp2((peaks_[part] - peak) * kScale);
-        peaks_[part] = peak;
+        const float decay = peaks_[part].follow(across_lanes<4>(highest[part], Max()));
 #pragma unroll
         for (auto& quad : sums_[part / 2])
           quad[part % 2 * 2] *= decay, quad[part % 2 * 2 + 1] *= decay;
@@ -204,92 +288,125 @@ class QueryTile {
     for (int i = 0; i < kM * kKeyTiles * 4; ++i) {
       const int m = i / (4 * kKeyTiles);
       float& score = scores[m][i / 4 % kKeyTiles][i % 4];
-      score = fast_exp2(fmaf(score, kScale, __fmul_rn(peaks_[2 * m + i % 4 / 2], -kScale)));
+      score = peaks_[2 * m + i % 4 / 2].weigh(score);
     }
   }
 
   __device__ void mix(const float (&weights)[kM][kKeyTiles][4], uint32_t values) {
-    const int lane = lane_index();
-#pragma unroll
-    for (int k = 0; k < kAttentionKeys / 16; ++k) {
-      uint32_t a[kM][4];
+    uint32_t a[kAttentionKeys / 16][kM][4];
+    const auto pack = [&](int k) {
 #pragma unroll
       for (int i = 0; i < 4 * kM; ++i) {
         const float* pair = &weights[i / 4][2 * k + i / 2 % 2][i % 2 * 2];
-        a[i / 4][i % 4] = pack_bf16(pair[0], pair[1]);
+        a[k][i / 4][i % 4] = pack_bf16(pair[0], pair[1]);
       }
-      constexpr uint32_t kOnes = 0x3F803F80;
 #pragma unroll
-      for (int m = 0; m < kM; ++m) mma(sums_[m][kHead / 8], a[m], kOnes, kOnes);
+      for (int m = 0; m < kM; ++m) mma(sums_[m][kPieces], a[k][m], kOnes, kOnes);
+    };
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+    if constexpr (kWgmma) {
 #pragma unroll
-      for (int n = 0; n < kHead / 8; n += 2) {
+      for (int k = 0; k < kAttentionKeys / 16; ++k) pack(k);
+      begin_wgmmas();
+#pragma unroll
+      for (int k = 0; k < kAttentionKeys / 16; ++k) {
+        mix_wgmma<kHead>(sums_[0], a[k][0], values / 16 + k * kTileBytes / 16);
+      }
+      settle(sums_[0]);
+    }
+#endif
+#pragma unroll
+    for (int k = 0; !kWgmma && k < kAttentionKeys / 16; ++k) {
+      pack(k);
+#pragma unroll
+      for (int n = 0; n < kPieces; n += 2) {
         uint32_t b[4];
-        load_fragments_transposed(
-            b, values + k * kTileBytes + (piece_offset<kHead>(lane % 16, lane / 16) ^ 16 * n));
+        load_fragments_transposed(b, values + k * kTileBytes + further(sixteen_rows<kHead>(0), n));
 #pragma unroll
         for (int m = 0; m < kM; ++m) {
-          mma(sums_[m][n], a[m], b[0], b[1]);
-          mma(sums_[m][n + 1], a[m], b[2], b[3]);
+          mma(sums_[m][n], a[k][m], b[0], b[1]);
+          mma(sums_[m][n + 1], a[k][m], b[2], b[3]);
         }
       }
     }
   }
 
-  const uint32_t queries_;
-  float peaks_[2 * kM];
-  float sums_[kM][kHead / 8 + 1][4] = {};  // the last tile, over values of one, is the mass
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  template <int kTiles>
+  __device__ static void settle(float (&sums)[kTiles][4]) {
+    end_wgmmas();
+    await_wgmmas<0>();
+#pragma unroll
+    for (int i = 0; i < 4 * kTiles; ++i) pin_register(sums[i / 4][i % 4]);
+  }
+#endif
+
+  uint8_t* const queries_;
+
+  Peak<kHead> peaks_[2 * kM];
+  float sums_[kM][kPieces + 1][4] = {};  // the last tile is the mass
 };
 
-template <int kM, int kHead>
+template <int kM, int kHead, bool kWgmma = false>
 __device__ void attention(const AttentionArguments& args) {
+  constexpr int kThreads = kWgmma ? kBlock : kAttentionBlock;
   constexpr int kWarpRows = 16 * kM;
-  constexpr int kRows = kAttentionBlock / kWarp * kWarpRows;
+  constexpr int kRows = kThreads / kWarp * kWarpRows;
   constexpr int kKeyBytes = kAttentionKeys * 2 * kHead;
   const bool has_memory = args.memory.out.data != nullptr;
   const Span span = args.memory.spans[blockIdx.z];
   const int first_row = (has_memory ? blockIdx.x / 2 : blockIdx.x) * args.height;
   if (first_row >= span.length) return await_inputs();
-  if (has_memory && blockIdx.x % 2 != 0)
-    return remember<kRows, kHead>(args.memory, span, first_row, args.height);
-
   const uint32_t shared = shared_address(dynamic_shared());
+  if (has_memory && blockIdx.x % 2 != 0) {
+    constexpr int kMostTaps = 32;
+    constexpr int kRuns = kRows / kMemoryRun * kHead / 4 / kThreads;
+    const uint32_t taps = shared + (kRows + kMostTaps) * 2 * kHead;
+    MemoryTile<kHead, kThreads, kMemoryRun, kRuns> memory(args.memory, span, first_row,
+                                                          args.height);
+    memory.stage_taps(taps);
+    await_inputs();
+    stage_head<kHead, kThreads>(shared, args.memory.v, span, first_row - args.memory.left,
+                                args.height + (args.memory.taps.rows + 15) / 16 * 16);
+    memory.fetch_addends(0);
+    finish_copies();
+    return memory.convolve(taps, shared);
+  }
+
   const auto keys_of = [&](int first_key) {
     return shared + kRows * 2 * kHead + first_key / kAttentionKeys % 2 * 2 * kKeyBytes;
   };
   const auto stage_keys = [&](int first_key) {
-    stage_head<kHead>(keys_of(first_key), args.k, span, first_key, kAttentionKeys);
-    stage_head<kHead>(keys_of(first_key) + kKeyBytes, args.memory.v, span, first_key,
-                      kAttentionKeys);
+    stage_head<kHead, kThreads>(keys_of(first_key), args.k, span, first_key, kAttentionKeys);
+    stage_head<kHead, kThreads>(keys_of(first_key) + kKeyBytes, args.memory.v, span, first_key,
+                                kAttentionKeys);
+    group_copies();
   };
   await_inputs();
-  stage_head<kHead>(shared, args.q, span, first_row, args.height);
+  stage_head<kHead, kThreads>(shared, args.q, span, first_row, args.height);
   stage_keys(0);
 
   uint8_t* const mine = dynamic_shared() + warp_index() * kWarpRows * 2 * kHead;
   const int my_first = first_row + warp_index() * kWarpRows;
-  const bool has_rows = my_first < min(span.length, first_row + args.height);
-  QueryTile<kM, kHead> tile(shared_address(mine));
+  const int team_first = kWgmma ? first_row + __shfl_sync(~0U, warp_index() / 4 * 64, 0) : my_first;
+  const bool has_rows = team_first < min(span.length, first_row + args.height);
+  QueryTile<kM, kHead, kWgmma> tile(mine);
   for (int first_key = 0; first_key < span.length; first_key += kAttentionKeys) {
-    finish_copies();
+    await_copies<0>();
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+    if (kWgmma) publish_shared();
+#endif
+    __syncthreads();
     if (first_key + kAttentionKeys < span.length) stage_keys(first_key + kAttentionKeys);
     const uint32_t keys = keys_of(first_key);
-    if (has_rows) tile.attend(keys, keys + kKeyBytes, span.length - first_key);
+    if (!has_rows) continue;
+    float scores[kM][kAttentionKeys / 8][4];
+    tile.score(scores, keys);
+    tile.attend(scores, keys + kKeyBytes, span.length - first_key);
   }
   if (!has_rows) return;
-
-  __syncwarp();
-  tile.finish(mine);
-  __syncwarp();
-  constexpr int kPieces = kHead / 8;
-  const int piece = lane_index() % kPieces;
-#pragma unroll
-  for (int i = 0; i < kWarpRows; i += kWarp / kPieces) {
-    const int row = i + lane_index() / kPieces;
-    if (my_first + row >= span.length) break;
-    Bf16* out = row_of<Bf16>(args.out, span.start + my_first + row) + blockIdx.y * kHead;
-    reinterpret_cast<uint4*>(out)[piece] =
-        *reinterpret_cast<const uint4*>(mine + piece_offset<kHead>(row, piece));
-  }
+  tile.finish(row_of<Bf16>(args.out, span.start + my_first) + blockIdx.y * kHead, args.out.stride,
+              span.length - my_first);
 }
 
 }  // namespace harken::cuda

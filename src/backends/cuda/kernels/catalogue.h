@@ -40,6 +40,16 @@
 // These need sm_80. Older cards keep their operands in f32.
 #define HARKEN_BF16_KERNELS(X)                                                             \
   X(prepare_bf16, PrepareArguments, kBlock, 2, prepare_float<Bf16>)                        \
+  X(prepare_normed, PrepareArguments, kBlock, 2, (lean_prepare<kLeanWidth, true>))         \
+  X(prepare_long, PrepareArguments, kBlock, 2, (lean_prepare<4 * kLeanWidth, false>))      \
+  X(normed_16x128, ResidentArguments, 512, 1, (lean_product<LeanForm::kNormed, 16, 1, 16>))\
+  X(normed_16x256, ResidentArguments, 512, 1, (lean_product<LeanForm::kNormed, 16, 2, 16>))\
+  X(short_16x128, ResidentArguments, 512, 1, (lean_product<LeanForm::kShort, 16, 1, 16>))  \
+  X(short_16x64, ResidentArguments, 256, 1, (lean_product<LeanForm::kShort, 16, 1, 8>))    \
+  X(long_8x32, ResidentArguments, 256, 1, (lean_product<LeanForm::kLong, 8, 2, 8>))        \
+  X(long_16x64, ResidentArguments, 512, 1, (lean_product<LeanForm::kLong, 16, 2, 16>))     \
+  X(prepared_64x128, ResidentArguments, 256, 1, (lean_product<LeanForm::kPrepared, 64, 2, 8>))\
+  X(long_prepared_32x64, ResidentArguments, 512, 1, (lean_product<LeanForm::kLongPrepared, 32, 2, 16>))\
   X(tiled_rounding_96x256, TiledArguments, kBlock, 1, (tiled_product<96, 4, int, true>))   \
   X(tiled_rounding_128x256, TiledArguments, kBlock, 1, (tiled_product<128, 4, int, true>)) \
   X(tiled_bf16_64x128, TiledArguments, kBlock, 2, (tiled_product<64, 2, float, false>))    \
@@ -48,11 +58,23 @@
   X(attention_128x64, AttentionArguments, kAttentionBlock, 2, (attention<2, 64>))          \
   X(attention_64x128, AttentionArguments, kAttentionBlock, 2, (attention<1, 128>))         \
   X(attention_128x128, AttentionArguments, kAttentionBlock, 2, (attention<2, 128>))        \
+  X(split_attention_128, AttentionArguments, kSplitBlock, 1, split_attention)              \
   X(cached_attention_bf16, CacheArguments, kBlock, 2, cached_attention<Bf16>)
+
+// These need the sm_90a cubin, which alone has wgmma.
+#define HARKEN_WGMMA_KERNELS(X)                                                            \
+  X(wgmma_attention_64, AttentionArguments, kBlock, 2, (attention<1, 64, true>))           \
+  X(wgmma_attention_128, AttentionArguments, kBlock, 2, (attention<1, 128, true>))         \
+  X(layer_end, LayerEndArguments, kEndBlock, 1, layer_end)
 // clang-format on
 
+#define HARKEN_KERNELS(X) \
+  HARKEN_COMMON_KERNELS(X) HARKEN_MMA_KERNELS(X) HARKEN_BF16_KERNELS(X) HARKEN_WGMMA_KERNELS(X)
+
 // Those that the architecture being compiled has.
-#if __CUDA_ARCH__ >= 800
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+#define HARKEN_KERNELS_HERE HARKEN_KERNELS
+#elif __CUDA_ARCH__ >= 800
 #define HARKEN_KERNELS_HERE(X) HARKEN_COMMON_KERNELS(X) HARKEN_MMA_KERNELS(X) HARKEN_BF16_KERNELS(X)
 #elif __CUDA_ARCH__ >= 750
 #define HARKEN_KERNELS_HERE(X) HARKEN_COMMON_KERNELS(X) HARKEN_MMA_KERNELS(X)

@@ -18,10 +18,27 @@ constexpr bool kHasMma = __CUDA_ARCH__ >= 750;
 // that one 16-byte load is a lane's share of two mma instructions.
 __device__ constexpr int packed_word(int word) { return kHasMma ? word % 4 * 4 + word / 4 : word; }
 
-// Packed weights lie as [outputs / 8][steps][8][64 bytes].
-__device__ inline size_t packed_offset(int output, int byte, int steps) {
-  return (static_cast<size_t>(output / 8) * steps + byte / kStepBytes) * 8 * kStepBytes +
-         output % 8 * kStepBytes + 4 * packed_word(byte % kStepBytes / 4) + byte % 4;
+// From sm_90 on, a kernel starts before its inputs exist, and adding to memory needs no load.
+constexpr bool kStartsEarly = __CUDA_ARCH__ >= 900;
+constexpr bool kAddsInMemory = __CUDA_ARCH__ >= 900;
+
+// A tile lies as [steps][rows][64 bytes], with the 16-byte pieces of a row permuted so that eight
+// rows' pieces fall in different banks. It is also wgmma's 64-byte swizzle.
+template <int kRows>
+__device__ uint32_t tile_offset(uint32_t row, uint32_t byte) {
+  return (byte / kStepBytes * kRows + row) * kStepBytes + (byte % kStepBytes ^ (row & 6) << 3);
+}
+
+// An output's row in its tile. Each 16 are so mixed that wgmma leaves a lane four neighbours.
+__device__ constexpr uint32_t packed_row(uint32_t output) {
+  return (output & 0x71) | (output & 2) << 2 | (output & 12) >> 1;
+}
+
+// Packed weights lie as tiles of 128 outputs, and so can be copied to shared memory as they are.
+__device__ inline size_t packed_offset(uint32_t output, uint32_t byte, uint32_t steps) {
+  const uint32_t place = (byte & ~0x3CU) | 4 * packed_word(static_cast<int>(byte % kStepBytes / 4));
+  return static_cast<size_t>(output / kPaddedOutputs * steps) * (kPaddedOutputs * kStepBytes) +
+         tile_offset<kPaddedOutputs>(packed_row(output), place);
 }
 
 struct Bf16 {
@@ -46,6 +63,10 @@ __device__ inline bool is_bf16(const Matrix& matrix) {
 
 __device__ inline float low_half(uint32_t pair) { return __uint_as_float(pair << 16); }
 __device__ inline float high_half(uint32_t pair) { return __uint_as_float(pair & 0xFFFF0000U); }
+
+__device__ inline uint32_t max_magnitudes(uint32_t peaks, uint32_t pair) {
+  return max_pairs(peaks, pair & 0x7FFF7FFFU);
+}
 
 // The larger of the two magnitudes that max_magnitudes() gathered, as the bits of an f32.
 __device__ inline uint32_t larger_half(uint32_t peaks) {
@@ -79,8 +100,59 @@ __device__ inline float4 multiply_add(float4 a, float4 b, float4 c) {
   return {fmaf(a.x, b.x, c.x), fmaf(a.y, b.y, c.y), fmaf(a.z, b.z, c.z), fmaf(a.w, b.w, c.w)};
 }
 
+__device__ inline float4 add_quads(float4 a, float4 b) {
+  return {__fadd_rn(a.x, b.x), __fadd_rn(a.y, b.y), __fadd_rn(a.z, b.z), __fadd_rn(a.w, b.w)};
+}
+
+__device__ inline void store_quad(bool wanted, float* to, float4 quad) {
+  store_if<4>(wanted, to,
+              {__float_as_uint(quad.x), __float_as_uint(quad.y), __float_as_uint(quad.z),
+               __float_as_uint(quad.w)});
+}
+
+// Adds four values to memory that no one else writes. A card that must load the old ones does so
+// in fetch(), which can come early.
+class Addend {
+ public:
+  __device__ void fetch(bool wanted, const float* address) {
+    if (!kAddsInMemory) old_ = wanted ? __ldg(reinterpret_cast<const float4*>(address)) : float4{};
+  }
+  __device__ void add(bool wanted, float* address, float4 value) const {
+#if __CUDA_ARCH__ >= 900
+    add_in_memory(wanted, address, value);
+#else
+    store_quad(wanted, address, add_quads(old_, value));
+#endif
+  }
+
+ private:
+  float4 old_;
+};
+
+// An output of an 8-bit product. Every kernel finds it so, and therefore with the same bits.
+__device__ inline float scaled_sum(int sum, float step, float scale, float bias) {
+  return fmaf(static_cast<float>(sum), __fmul_rn(step, scale), bias);
+}
+
 __device__ inline float add_dot(float4 a, float4 b, float sum) {
   return fmaf(a.w, b.w, fmaf(a.z, b.z, fmaf(a.y, b.y, fmaf(a.x, b.x, sum))));
+}
+
+// A warp calls store(c, load(c)) for each column. Loads come in runs, since the compiler may not
+// move one past a store that could alias it.
+template <int kRun = 8, class Load, class Store>
+__device__ void fill_row(int columns, Load load, Store store) {
+#pragma unroll 1
+  for (int first = lane_index(); first < columns; first += kRun * kWarp) {
+    float values[kRun];
+#pragma unroll
+    for (int i = 0; i < kRun; ++i)
+      values[i] = load(first + i * kWarp < columns ? first + i * kWarp : first);
+#pragma unroll
+    for (int i = 0; i < kRun; ++i) {
+      if (first + i * kWarp < columns) store(first + i * kWarp, values[i]);
+    }
+  }
 }
 
 struct Sum {

@@ -158,36 +158,28 @@ __device__ inline void stack_frames(const StackArguments& args) {
   const int t = blockIdx.x * kBlockWarps + warp_index();
   await_inputs();
   if (t >= rows.length) return;
-  // Loads come in runs, since the compiler may not move one past a store that could alias it.
-  constexpr int kRun = 8;
-  for (int first = lane_index(); first < args.out.columns; first += kRun * kWarp) {
-    float values[kRun] = {};
-#pragma unroll
-    for (int i = 0; i < kRun; ++i) {
-      const int c = min(first + i * kWarp, args.out.columns - 1);
-      const int wanted = args.step * t - args.left + c / args.in.columns;
-      const int frame = max(0, min(wanted, frames.length - 1));
-      if (frames.length > 0 && (frame == wanted || args.repeat_edges != 0)) {
-        values[i] = element(args.in, frames.start + frame, c % args.in.columns);
-      }
-      if (args.scale != nullptr) values[i] = (values[i] + args.shift[c]) * args.scale[c];
-    }
-#pragma unroll
-    for (int i = 0; i < kRun; ++i) {
-      const int c = first + i * kWarp;
-      if (c < args.out.columns) set_element(args.out, rows.start + t, c, values[i]);
-    }
-  }
+  const auto stacked = [&](int c) {
+    const int wanted = args.step * t - args.left + c / args.in.columns;
+    const int frame = max(0, min(wanted, frames.length - 1));
+    const bool exists = frames.length > 0 && (frame == wanted || args.repeat_edges != 0);
+    const float value = exists ? element(args.in, frames.start + frame, c % args.in.columns) : 0;
+    return args.scale != nullptr ? (value + args.shift[c]) * args.scale[c] : value;
+  };
+  fill_row(args.out.columns, stacked,
+           [&](int c, float value) { set_element(args.out, rows.start + t, c, value); });
 }
 
-// out[r] (+)= table[indices[r]]. The grid is [rows, columns / 256].
+// out[r] (+)= table[indices[r]], a warp to a row.
 __device__ inline void gather_rows(const GatherArguments& args) {
   await_inputs();
-  const int index = args.indices[blockIdx.x];
-  const int c = blockIdx.y * kBlock + threadIdx.x;
-  if (index < 0 || c >= args.out.columns) return;
-  float& out = row_of<float>(args.out, blockIdx.x)[c];
-  out = (args.accumulate != 0 ? out : 0) + row_of<float>(args.table, index)[c];
+  const int row = blockIdx.x * kBlockWarps + warp_index();
+  const int index = row < args.out.rows ? args.indices[row] : -1;
+  if (index < 0) return;
+  float* const out = row_of<float>(args.out, row);
+  const float* const from = row_of<float>(args.table, index);
+  fill_row<20>(
+      args.out.columns, [&](int c) { return (args.accumulate != 0 ? out[c] : 0) + from[c]; },
+      [&](int c, float value) { out[c] = value; });
 }
 
 }  // namespace harken::cuda

@@ -96,19 +96,18 @@ __device__ inline float logit_again(const Weights& weights, int id, const int4* 
   int sum = 0;
 #pragma unroll 2
   for (int s = 0; s < weights.steps; ++s) {
-    const auto* packed =
-        reinterpret_cast<const int4*>(static_cast<const uint8_t*>(weights.values) +
-                                      packed_offset(id, s * kStepBytes, weights.steps));
     const auto* words = reinterpret_cast<const int*>(row + 4 * s);
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      const int4 w = __ldg(packed + i);
+      const size_t piece =
+          packed_offset(id, s * kStepBytes + 4 * packed_word(4 * i), weights.steps);
+      const int4 w = __ldg(static_cast<const int4*>(weights.values) + piece / 16);
       const int quad[] = {w.x, w.y, w.z, w.w};
 #pragma unroll
       for (int j = 0; j < 4; ++j) sum = dot_bytes(quad[j], words[packed_word(4 * i + j)], sum);
     }
   }
-  return fmaf(static_cast<float>(sum), __fmul_rn(step, weights.scales[id]), weights.bias[id]);
+  return scaled_sum(sum, step, weights.scales[id], weights.bias[id]);
 }
 
 // The best n logits lie in the n groups with the best peaks, so only those are worked out again,
@@ -117,7 +116,7 @@ __device__ inline void top_of_groups(const TopArguments& args) {
   static_assert(LogitGroup::kSize == kWarp && TopTokens::kCapacity <= kBlockWarps);
   __shared__ float step;
   await_inputs();
-  quantize<1>(args.in, {}, blockIdx.x, 1, &step, [](int, int chunk, uint32_t word) {
+  quantize<1>(args.in, {}, blockIdx.x, 1, kBlockWarps, &step, [](int, int chunk, uint32_t word) {
     reinterpret_cast<uint32_t*>(dynamic_shared())[chunk * kWarp + lane_index()] = word;
   });
   const LogitGroup* groups = row_of<LogitGroup>(args.scores, blockIdx.x);

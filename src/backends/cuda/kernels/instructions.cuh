@@ -43,8 +43,9 @@ __device__ inline uint4 load_weights(const void* address) {
   return value;
 }
 
-__device__ inline uint4 load_shared(uint32_t address) {
-  return *static_cast<const uint4*>(__cvta_shared_to_generic(address));
+template <class T>
+__device__ T load_shared(uint32_t address) {
+  return *static_cast<const T*>(__cvta_shared_to_generic(address));
 }
 
 // sum + the products of four pairs of signed bytes.
@@ -104,13 +105,6 @@ __device__ inline void mma(float (&sums)[4], const uint32_t (&a)[4], uint32_t b0
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
-// Starts to copy 16 bytes to shared memory, or zeros if `valid` is false.
-__device__ inline void start_copy(uint32_t to, const void* from, bool valid) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
-               "r"(valid ? 16 : 0)
-               : "memory");
-}
-
 // Ends a group of this thread's copies.
 __device__ inline void group_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
@@ -120,12 +114,33 @@ __device__ void await_copies() {
   asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
 }
 
+#endif
+
+// Starts to copy 16 bytes to shared memory, or zeros if `valid` is false.
+__device__ inline void start_copy(uint32_t to, const void* from, bool valid) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
+               "r"(valid ? 16 : 0)
+               : "memory");
+#else
+  *static_cast<uint4*>(__cvta_shared_to_generic(to)) =
+      valid ? __ldcg(static_cast<const uint4*>(from)) : uint4{};
+#endif
+}
+
+// __syncthreads() for part of a block. Barrier 0 is that function's own.
+template <int kThreads>
+__device__ void meet(int barrier) {
+  asm volatile("bar.sync %0, %1;" ::"r"(barrier), "n"(kThreads) : "memory");
+}
+
 // Waits for the copies of the whole block.
 __device__ inline void finish_copies() {
+#if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
   __syncthreads();
 }
-#endif
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 // Keeps the compiler from moving a register's other uses in among the wgmmas.
@@ -134,7 +149,10 @@ __device__ void pin_register(Word& word) {
   asm volatile("" : "+r"(word)::"memory");
 }
 
-__device__ inline void publish_to_wgmma() {
+__device__ inline void pin_register(float& value) { asm volatile("" : "+f"(value)::"memory"); }
+
+// Shows what this thread wrote in shared memory to wgmma and to bulk copies.
+__device__ inline void publish_shared() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 __device__ inline void begin_wgmmas() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
@@ -158,28 +176,137 @@ __device__ void await_wgmmas() {
 #define HARKEN_4(i) "+r"(sums[i]), "+r"(sums[i + 1]), "+r"(sums[i + 2]), "+r"(sums[i + 3])
 #define HARKEN_16(i) HARKEN_4(i), HARKEN_4(i + 4), HARKEN_4(i + 8), HARKEN_4(i + 12)
 #define HARKEN_WGMMA(shape, names, operands, ...)                                              \
-  asm volatile("wgmma.mma_async.sync.aligned." shape ".s32.s8.s8 {" names "}, " operands ", 1;" \
+  asm volatile("wgmma.mma_async.sync.aligned." shape " {" names "}, " operands ", 1;"           \
                : __VA_ARGS__ : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(descriptor))
 
+// Names 64-byte rows in shared memory, with that swizzle, in groups of eight that are kGap bytes
+// apart. `place` is their address over 16.
+template <int kGap = 512>
+__device__ uint64_t describe_rows(uint32_t place) {
+  return 2ULL << 62 | uint64_t{kGap / 16} << 32 | place;
+}
+
 // Starts sums[16, 2 kSums] += a[16, 32 bytes] b[2 kSums, 32 bytes] in int8, in each of four warps.
-// `a` and each four sums lie as for mma(). `b` is a shared-memory address, of 64-byte rows with
-// that swizzle, in groups of eight that are 512 bytes apart.
+// `a` and each four sums lie as for mma(), and `b` is a place for describe_rows().
 template <int kSums>
 __device__ void wgmma(int (&sums)[kSums], const uint32_t (&a)[4], uint32_t b) {
-  const uint64_t descriptor = 2ULL << 62 | (512ULL / 16) << 32 | 1U << 16 | (b / 16 & 0x3FFF);
-  if constexpr (kSums == 32) {
-    HARKEN_WGMMA("m64n64k32", HARKEN_NAMES_32, "{%32, %33, %34, %35}, %36",
+  const uint64_t descriptor = describe_rows(b);
+if constexpr (kSums == 32) {
+    HARKEN_WGMMA("m64n64k32.s32.s8.s8", HARKEN_NAMES_32, "{%32, %33, %34, %35}, %36",
                  HARKEN_16(0), HARKEN_16(16));
   } else if constexpr (kSums == 48) {
-    HARKEN_WGMMA("m64n96k32", HARKEN_NAMES_48, "{%48, %49, %50, %51}, %52",
+    HARKEN_WGMMA("m64n96k32.s32.s8.s8", HARKEN_NAMES_48, "{%48, %49, %50, %51}, %52",
                  HARKEN_16(0), HARKEN_16(16), HARKEN_16(32));
   } else {
     static_assert(kSums == 64);
-    HARKEN_WGMMA("m64n128k32", HARKEN_NAMES_64, "{%64, %65, %66, %67}, %68",
+    HARKEN_WGMMA("m64n128k32.s32.s8.s8", HARKEN_NAMES_64, "{%64, %65, %66, %67}, %68",
                  HARKEN_16(0), HARKEN_16(16), HARKEN_16(32), HARKEN_16(48));
   }
 }
+// The same with the four warps' 64 rows of `a` in shared memory too. Unless `adds`, sums start anew.
+template <int kGap>
+__device__ void wgmma(int (&sums)[64], uint32_t a, uint32_t b, bool adds) {
+  asm volatile("{.reg .pred p; setp.ne.s32 p, %66, 0; "
+               "wgmma.mma_async.sync.aligned.m64n128k32.s32.s8.s8 {" HARKEN_NAMES_64 "}, %64, %65, p;}"
+               : HARKEN_16(0), HARKEN_16(16), HARKEN_16(32), HARKEN_16(48)
+               : "l"(describe_rows<kGap>(a)), "l"(describe_rows(b)), "r"(adds ? 1 : 0));
+}
+
+#define HARKEN_TILE(n) "+f"(sums[n][0]), "+f"(sums[n][1]), "+f"(sums[n][2]), "+f"(sums[n][3])
+#define HARKEN_TILES(n) HARKEN_TILE(n), HARKEN_TILE(n + 1), HARKEN_TILE(n + 2), HARKEN_TILE(n + 3)
+
+// The two below are in bf16, with the 128-byte swizzle: eight rows lie as blocks of 64 columns.
+template <int kGap>
+__device__ uint64_t describe_wide_rows(uint32_t place) {
+  return 1ULL << 62 | uint64_t{kGap / 16} << 32 | (place + (1024 / 16 << 16));
+}
+
+// Starts sums[16, 64] (+)= a[16, 16] b[64, 16] in each of four warps, whose rows follow each other.
+template <int kGap>
+__device__ void score_wgmma(float (&sums)[8][4], uint32_t a, uint32_t b, bool adds) {
+  asm volatile("{.reg .pred p; setp.ne.s32 p, %34, 0; wgmma.mma_async.sync.aligned.m64n64k16"
+               ".f32.bf16.bf16 {" HARKEN_NAMES_32 "}, %32, %33, p, 1, 1, 0, 0;}"
+               : HARKEN_TILES(0), HARKEN_TILES(4)
+               : "l"(describe_wide_rows<kGap>(a)), "l"(describe_wide_rows<kGap>(b)), "r"(adds ? 1 : 0));
+}
+
+// Starts sums[16, kColumns] += a[16, 16] b[16, kColumns]. The last tile of `sums` is left alone.
+template <int kColumns>
+__device__ void mix_wgmma(float (&sums)[kColumns / 8 + 1][4], const uint32_t (&a)[4], uint32_t b) {
+  const uint64_t descriptor = describe_wide_rows<16 * kColumns>(b);
+  if constexpr (kColumns == 64) {
+    HARKEN_WGMMA("m64n64k16.f32.bf16.bf16", HARKEN_NAMES_32, "{%32, %33, %34, %35}, %36, 1, 1, 1",
+                 HARKEN_TILES(0), HARKEN_TILES(4));
+  } else {
+    HARKEN_WGMMA("m64n128k16.f32.bf16.bf16", HARKEN_NAMES_64, "{%64, %65, %66, %67}, %68, 1, 1, 1",
+                 HARKEN_TILES(0), HARKEN_TILES(4), HARKEN_TILES(8), HARKEN_TILES(12));
+  }
+}
 // clang-format on
+
+// Four warps together change how many registers each of their threads has.
+template <int kCount>
+__device__ void keep_registers() {
+  if constexpr (kCount < 128) {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kCount));
+  } else {
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kCount));
+  }
+}
+
+// A barrier in shared memory. Its phase ends with `arrivals` arrivals .
+__device__ inline void set_up_barrier(uint64_t* barrier, uint32_t arrivals) {
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(barrier)),
+               "r"(arrivals)
+               : "memory");
+}
+
+// Waits until the phase of this parity is over. The one before the first has parity 1.
+__device__ inline void await_phase(uint64_t* barrier, uint32_t parity) {
+  asm volatile(
+      "{.reg .pred p; again: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @!p bra "
+      "again;}" ::"r"(shared_address(barrier)),
+      "r"(parity)
+      : "memory");
+}
+
+__device__ inline void arrive_at(uint64_t* barrier) {
+  asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(barrier))
+               : "memory");
+}
+
+// Arrives at the barrier, whose phase then also waits for this copy to shared memory.
+__device__ inline void start_bulk_copy(uint32_t to, const void* from, uint32_t bytes,
+                                       uint64_t* barrier) {
+  asm volatile(
+      "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%3], %2;\n"
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
+          "r"(to),
+      "l"(from), "r"(bytes), "r"(shared_address(barrier))
+      : "memory");
+}
+
+// Starts a copy from shared memory, after publish_shared() in each thread that wrote there.
+__device__ inline void start_store(void* to, uint32_t from, uint32_t bytes) {
+  asm volatile(
+      "cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;\n cp.async.bulk.commit_group;" ::
+          "l"(to),
+      "r"(from), "r"(bytes)
+      : "memory");
+}
+
+// Until this thread's stores have read their source, or else until they have arrived.
+__device__ inline void await_store_sources() {
+  asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
+}
+__device__ inline void await_stores() { asm volatile("cp.async.bulk.wait_group 0;" ::: "memory"); }
+
+// pack_bf16() of max_or_nan(value, 0).
+__device__ inline uint32_t pack_relu(float low, float high) {
+  uint32_t pair;
+  asm("cvt.rn.relu.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
 #endif
 
 // Two bf16 values, `low` first in memory.
@@ -204,11 +331,11 @@ __device__ inline float max_or_nan(float a, float b) {
 #endif
 }
 
-// The larger magnitudes of two pairs of bf16. `peaks` is not negative. It keeps a NaN.
-__device__ inline uint32_t max_magnitudes(uint32_t peaks, uint32_t pair) {
+// The larger halves of two pairs of bf16 that are not negative. It keeps a NaN.
+__device__ inline uint32_t max_pairs(uint32_t a, uint32_t b) {
 #if __CUDA_ARCH__ >= 800
-  asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(peaks) : "r"(pair & 0x7FFF7FFFU));
-  return peaks;
+  asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  return a;
 #else
   __builtin_unreachable();
 #endif
@@ -248,21 +375,14 @@ __device__ void store_if(bool wanted, void* address, const uint32_t (&words)[kWo
   }
 }
 
-// Only one thread adds to each address. A reduction spares it the wait for the old value.
-__device__ inline void add_if(bool wanted, float* address, float4 value) {
 #if __CUDA_ARCH__ >= 900
+__device__ inline void add_in_memory(bool wanted, float* address, float4 value) {
   const int flag = wanted;
   asm volatile(
       "{.reg .pred p; setp.ne.s32 p, %0, 0; @p red.global.add.v4.f32 [%1], {%2, %3, %4, %5};}" ::
           "r"(flag),
       "l"(address), "f"(value.x), "f"(value.y), "f"(value.z), "f"(value.w));
-#else
-  // No one else writes the old value, so it may be read as a constant, ahead of earlier stores.
-  const float4 old = wanted ? __ldg(reinterpret_cast<const float4*>(address)) : float4{};
-  const auto sum = [](float a, float b) { return __float_as_uint(__fadd_rn(a, b)); };
-  store_if<4>(wanted, address,
-              {sum(old.x, value.x), sum(old.y, value.y), sum(old.z, value.z), sum(old.w, value.w)});
-#endif
 }
+#endif
 
 }  // namespace harken::cuda

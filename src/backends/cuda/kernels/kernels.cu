@@ -7,7 +7,10 @@
 #include "backends/cuda/kernels/resident_product.cuh"
 #include "backends/cuda/kernels/tiled_product.cuh"
 #if __CUDA_ARCH__ >= 800
-#include "backends/cuda/kernels/attention.cuh"
+#include "backends/cuda/kernels/split_attention.cuh"
+#endif
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+#include "backends/cuda/kernels/layer_end.cuh"
 #endif
 
 namespace harken::cuda {

@@ -18,36 +18,46 @@ struct ResidentBlock {
       : args(arguments),
         steps(reinterpret_cast<float*>(dynamic_shared() + Tile::kRows * args.weights.inputs)),
         peaks(reinterpret_cast<uint32_t*>(steps + Tile::kRows)),
-        norm(steps + 2 * Tile::kRows),
-        spare(norm + (args.norm.gain != nullptr ? 2 * args.weights.inputs : 0)),
+        norm(stage_norm(args.norm, args.weights.inputs, steps + 2 * Tile::kRows)),
+        spare(steps + 2 * Tile::kRows + (args.norm.gain != nullptr ? 2 * args.weights.inputs : 0)),
         first_row(blockIdx.y * kHeight),
         first_column((blockIdx.x * args.groups + warp_index() / slices) * Tile::kColumns),
-        stride(static_cast<int>(blockDim.x) / kWarp / slices * Tile::kColumns),
+        stride(args.warps / slices * Tile::kColumns),
         end(min(static_cast<int>(blockIdx.x + 1) * args.groups * Tile::kColumns,
                 (args.weights.outputs + kPaddedOutputs - 1) / kPaddedOutputs * kPaddedOutputs)) {}
 
-  // This is where the kernel waits for its inputs.
-  __device__ void stage_rows() const {
-    const int inputs = args.weights.inputs;
-    const bool has_norm = args.norm.gain != nullptr;
-    if (threadIdx.x < Tile::kRows) peaks[threadIdx.x] = 0;
-    if (has_norm) {
-      for (int i = 4 * threadIdx.x; i < 2 * inputs; i += 4 * blockDim.x) {
-        const float* source = i < inputs ? args.norm.gain + i : args.norm.bias + (i - inputs);
-        *reinterpret_cast<float4*>(norm + i) = __ldg(reinterpret_cast<const float4*>(source));
-      }
-      __syncthreads();
-    }
-    await_inputs();
+  template <int kAtOnce = rows_at_once(kHeight)>
+  __device__ void round_rows() const {
     const auto store = [](int row, int chunk, uint32_t word) {
       const uint32_t within = tile_offset<Tile::kRows>(row, 4 * lane_index());
       *reinterpret_cast<uint32_t*>(dynamic_shared() + within + chunk * kChunk * Tile::kRows) = word;
     };
-    quantize<rows_at_once(kHeight)>(args.in,
-                                    {has_norm ? norm : nullptr, norm + inputs, args.norm.epsilon},
-                                    first_row, kHeight, steps, store);
+    quantize<kAtOnce>(args.in, norm, first_row, kHeight, args.warps, steps, store);
     Tile::publish_rows();
     __syncthreads();
+  }
+
+  // For rows that prepare_int8 has rounded. Eight lanes take a row.
+  __device__ void copy_rows() const {
+    const PreparedRows& in = args.prepared;
+    const int bytes = args.weights.inputs;
+    const int row_groups = min(kHeight / 4, args.warps);
+    const int parts = args.warps / row_groups;  // of a row, when there are warps to spare
+    const auto source_row = [&](int row) { return min(first_row + row, args.in.rows - 1); };
+    const float step = threadIdx.x < kHeight ? in.scales[source_row(threadIdx.x)] : 0;
+#pragma unroll
+    for (int first = 0; first < kHeight; first += 4 * row_groups) {
+      const int row = first + threadIdx.x / 8 % (4 * row_groups);
+      const int start = threadIdx.x % 8 * 16 + warp_index() / row_groups * kStageBytes;
+      const auto* from = static_cast<const uint8_t*>(in.data) + source_row(row) * bytes + start;
+      const uint32_t to = rows_at(0) + tile_offset<Tile::kRows>(row, start);
+#pragma unroll
+      for (int byte = 0; byte < bytes; byte += parts * kStageBytes) {
+        start_copy(to + byte * Tile::kRows, from + byte, true);
+      }
+    }
+    if (threadIdx.x < kHeight) steps[threadIdx.x] = step;
+    finish_copies();
   }
 
   __device__ static uint32_t rows_at(int step) {
@@ -76,7 +86,7 @@ struct ResidentBlock {
   const ResidentArguments& args;
   float* const steps;
   uint32_t* const peaks;
-  float* const norm;
+  const RowNorm norm;
   void* const spare;
   const int first_row;
   const int first_column;
@@ -122,14 +132,15 @@ __device__ void short_product(const ResidentArguments& args) {
       if (d < steps) tile.load(ring[d], column, first_step + d);
     }
     tile.load_columns(column);
-    // What the ring cannot hold yet, into the cache. A step of eight weight rows is four lines.
-    for (int line = 4 * kDepth + lane_index(); line < 4 * steps; line += kWarp) {
+    // What the ring cannot hold yet, into the cache.
+#pragma unroll 1
+    for (int step = kDepth + lane_index() % 4; step < steps; step += 4) {
 #pragma unroll
-      for (int n = 0; n < kN; ++n)
-        prefetch(tile.weights_at(column + 8 * n, first_step) + 128 * line);
+      for (int n = 0; n < kN; ++n) prefetch(tile.weights_at(column, first_step + step, n));
     }
   }
-  block.stage_rows();
+  await_inputs();
+  block.round_rows();
 
   for (; column < block.end; column += block.stride) {
     const bool more = column + block.stride < block.end;
@@ -159,6 +170,52 @@ __device__ void short_product(const ResidentArguments& args) {
   }
 }
 
+// short_product for the two usual lengths of row, with all that can be known compiled in. Such a
+// launch spends much of its time fetching instructions, and this needs a third as many. A warp has
+// one group of columns and 512 bytes of their length, all in its registers at once.
+template <LeanForm kForm, int kHeight, int kN, int kWarps>
+__device__ void lean_product(ResidentArguments args) {
+  using Tile = WarpTile<MmaSums<kHeight, kN, int>>;
+  constexpr int kSlices = inputs_of(kForm) / kLeanWidth;
+  constexpr int kSteps = kLeanWidth / kStepBytes;
+  args.weights.inputs = inputs_of(kForm);
+  args.weights.steps = kSlices * kSteps;
+  args.warps = kWarps;
+  args.groups = kWarps / kSlices;
+  assume_rows(args.in, args.norm, inputs_of(kForm), kForm == LeanForm::kNormed);
+  __builtin_assume(threadIdx.x < kWarps * kWarp);
+  const ResidentBlock<kHeight, Tile> block(args, kSlices);
+  const int slice = warp_index() % kSlices;
+
+  Tile tile(args.weights, !adds(kForm));
+  typename Tile::Step weights[kSteps];
+#pragma unroll
+  for (int d = 0; d < kSteps; ++d) tile.load(weights[d], block.first_column, slice * kSteps + d);
+  tile.load_columns(block.first_column);
+
+  await_inputs();
+  if (adds(kForm) && slice == 0)
+    tile.fetch_addends(args.out.matrix, block.first_row, block.first_column);
+  if constexpr (is_prepared(kForm)) {
+    block.copy_rows();
+  } else {
+    block.template round_rows<kHeight / kWarps>();
+  }
+  tile.clear();
+#pragma unroll
+  for (int d = 0; d < kSteps; ++d) tile.multiply(block.rows_at(slice * kSteps + d), weights[d]);
+  tile.settle();
+  if (kSlices > 1) join_slices(tile, block.spare, slice, kSlices);
+  if (slice != 0) return;
+  if constexpr (adds(kForm)) {
+    tile.template add_to<true>(args.out.matrix, block.first_row, block.first_column, block.steps);
+  } else {
+    const float least = args.out.finish == Finish::kRelu ? 0 : -INFINITY;
+    tile.store_bf16(args.out.matrix, block.first_row, block.first_column, block.steps,
+                    [&](float x) { return max_or_nan(x, least); });
+  }
+}
+
 // For many rows. A head's groups must be summed as short_product sums them, so it keeps to
 // mma.sync.
 template <int kHeight, bool kHead = false>
@@ -171,7 +228,9 @@ __device__ void tall_product(const ResidentArguments& args) {
   Tile tile(args.weights, kHead || is_bf16(out));
   WeightQueue<Tile> queue(tile, block.spare, args.weights.steps, block.first_column, block.stride,
                           block.end);
-  block.stage_rows();
+  if (threadIdx.x < kHeight) block.peaks[threadIdx.x] = 0;
+  await_inputs();
+  block.round_rows();
 
   for (int column = block.first_column; column < block.end; column += block.stride) {
     if (args.out.finish == Finish::kAdd && column < out.columns) {

@@ -33,6 +33,46 @@ __device__ inline float normalised(float x, float mean, float factor, float gain
   return fmaf(__fmul_rn(x - mean, factor), gain, bias);
 }
 
+__device__ inline const float4* lane_quad(const float* row, int chunk) {
+  return reinterpret_cast<const float4*>(row) + chunk * kWarp + lane_index();
+}
+
+struct NormQuads {
+  float4 gain;
+  float4 bias;
+};
+
+__device__ inline NormQuads quads_of(const RowNorm& norm, int chunk) {
+  return {*lane_quad(norm.gain, chunk), *lane_quad(norm.bias, chunk)};
+}
+
+// A norm in a warp's registers.
+template <int kChunks>
+struct HeldNorm : RowNorm {
+  __device__ explicit HeldNorm(const RowNorm& norm) : RowNorm(norm) {
+#pragma unroll
+    for (int chunk = 0; chunk < kChunks; ++chunk) quads[chunk] = quads_of(norm, chunk);
+  }
+  NormQuads quads[kChunks];
+};
+
+template <int kChunks>
+__device__ NormQuads quads_of(const HeldNorm<kChunks>& norm, int chunk) {
+  return norm.quads[chunk];
+}
+
+// Starts to copy a norm to shared memory, and returns the copy.
+__device__ inline RowNorm stage_norm(const RowNorm& norm, int columns, float* to) {
+  if (norm.gain == nullptr) return {};
+#pragma unroll 1
+  for (int i = 4 * threadIdx.x; i < 2 * columns; i += 4 * blockDim.x) {
+    start_copy(shared_address(to + i), i < columns ? norm.gain + i : norm.bias + (i - columns),
+               true);
+  }
+  __builtin_assume(to != nullptr);
+  return {to, to + columns, norm.epsilon};
+}
+
 // kCount rows in a warp's registers. Rows of up to kChunks chunks are loaded once, and longer ones
 // again for each sweep. kExact promises just kChunks, and makes the sweeps free of branches.
 template <class T, int kCount, int kChunks, bool kExact>
@@ -91,14 +131,14 @@ class RowWindow {
     }
   }
 
-  const int chunks_;
+  int chunks_;
   const Quad<T>* rows_[kRows];
   Quad<T> quads_[kRows][kChunks];
 };
 
 // Rounds a window's rows, sets steps[r], and calls store(r, chunk, four bytes).
-template <int kRows, int kChunks, bool kExact, class Store>
-__device__ void quantize(RowWindow<float, kRows, kChunks, kExact>& window, const RowNorm& norm,
+template <int kRows, int kChunks, bool kExact, class Norm, class Store>
+__device__ void quantize(RowWindow<float, kRows, kChunks, kExact>& window, const Norm& norm,
                          float* steps, Store store) {
   const int columns = window.columns();
   const bool has_norm = norm.gain != nullptr;
@@ -120,8 +160,7 @@ __device__ void quantize(RowWindow<float, kRows, kChunks, kExact>& window, const
     }
   }
   const auto normalise = [&](int r, int chunk, float4& x) {
-    const float4 gain = reinterpret_cast<const float4*>(norm.gain)[chunk * kWarp + lane_index()];
-    const float4 bias = reinterpret_cast<const float4*>(norm.bias)[chunk * kWarp + lane_index()];
+    const auto [gain, bias] = quads_of(norm, chunk);
     x = {normalised(x.x, means[r], factors[r], gain.x, bias.x),
          normalised(x.y, means[r], factors[r], gain.y, bias.y),
          normalised(x.z, means[r], factors[r], gain.z, bias.z),
@@ -166,18 +205,25 @@ __device__ void quantize(RowWindow<Bf16, kRows, kChunks, kExact>& window, const 
 }
 
 // The block's warps round up to `count` rows from `first_row` on, short ones kAtOnce at a time, and
-// call store(row - first_row, chunk, the lane's four bytes). Only f32 rows take a norm.
+// call store(row - first_row, chunk, the lane's four bytes). Only f32 rows take a norm, which comes
+// from stage_norm().
 template <int kAtOnce, class Store>
-__device__ void quantize(const Matrix& in, const RowNorm& norm, int first_row, int count,
+__device__ void quantize(const Matrix& in, const RowNorm& norm, int first_row, int count, int warps,
                          float* steps, Store store) {
   const int rows = min(count, in.rows - first_row);
   const auto in_turn = [&]<class Window>(std::type_identity<Window>) {
-    const int stride = static_cast<int>(blockDim.x) / kWarp * Window::kRows;
-    for (int row = warp_index() * Window::kRows; row < rows; row += stride) {
-      Window window(in, first_row + row);
-      if (row + stride + Window::kRows <= rows) window.prefetch_later(stride * in.stride);
+    const int stride = warps * Window::kRows;
+    const int first = warp_index() * Window::kRows;
+#pragma unroll 1
+    for (int row = first; row == first || row < rows; row += stride) {
+      Window window(in, first_row + min(row, rows - 1));
+      if (row == first && norm.gain != nullptr) finish_copies();
+      if (row >= rows) break;
+      if (stride < count && row + stride + Window::kRows <= rows)
+        window.prefetch_later(stride * in.stride);
       quantize(window, norm, steps + row,
                [&](int r, int chunk, uint32_t bytes) { store(row + r, chunk, bytes); });
+      if (stride >= count) break;
     }
   };
   const int chunks = in.columns / kChunk;
@@ -191,17 +237,34 @@ __device__ void quantize(const Matrix& in, const RowNorm& norm, int first_row, i
   in_turn(std::type_identity<RowWindow<Bf16, 1, 16, false>>());
 }
 
-// out = round(norm(in)), a warp to a row.
+// out = round(norm(in)), a warp to a row. Shared memory holds the norm.
 __device__ inline void prepare_int8(const PrepareArguments& args) {
+  const RowNorm norm =
+      stage_norm(args.norm, args.in.columns, reinterpret_cast<float*>(dynamic_shared()));
   await_inputs();
-  const int first_row = blockIdx.x * kBlockWarps;
+  const int count = static_cast<int>(blockDim.x) / kWarp;
+  const int first_row = blockIdx.x * count;
   auto* out =
       static_cast<uint8_t*>(args.out.data) + static_cast<size_t>(first_row) * args.out.stride;
-  quantize<1>(args.in, args.norm, first_row, kBlockWarps, args.out.scales + first_row,
+  quantize<1>(args.in, norm, first_row, count, count, args.out.scales + first_row,
               [&](int row, int chunk, uint32_t bytes) {
                 reinterpret_cast<uint32_t*>(
                     out + row * args.out.stride)[chunk * kWarp + lane_index()] = bytes;
               });
+}
+
+// Tells the compiler what rows of the usual width are, so that it drops the code for others.
+__device__ inline void assume_rows(Matrix& in, RowNorm& norm, int columns, bool normed) {
+  in.columns = columns;
+  in.type = normed ? Type::kF32 : Type::kBF16;
+  if (!normed) norm = {};
+  __builtin_assume(!normed || norm.gain != nullptr);
+}
+
+template <int kColumns, bool kNormed>
+__device__ void lean_prepare(PrepareArguments args) {
+  assume_rows(args.in, args.norm, kColumns, kNormed);
+  prepare_int8(args);
 }
 
 // out = norm(in) at any width and alignment, padded with zeros. A warp takes a row, and reads it
@@ -225,20 +288,9 @@ __device__ void prepare_float(const PrepareArguments& args) {
 #pragma unroll 8
     for (int c = lane_index(); c < columns; c += kWarp) squares += (in[c] - mean) * (in[c] - mean);
     const float factor = inverse_deviation(across_lanes(squares, Sum()), columns, norm.epsilon);
-    // Loads come in runs, since the compiler may not move one past a store that could alias it.
-    constexpr int kRun = 8;
-    for (int first = lane_index(); first < columns; first += kRun * kWarp) {
-      float values[kRun];
-#pragma unroll
-      for (int i = 0; i < kRun; ++i) {
-        const int c = min(first + i * kWarp, columns - 1);
-        values[i] = normalised(in[c], mean, factor, norm.gain[c], norm.bias[c]);
-      }
-#pragma unroll
-      for (int i = 0; i < kRun; ++i) {
-        if (first + i * kWarp < columns) put(out[first + i * kWarp], values[i]);
-      }
-    }
+    fill_row(
+        columns, [&](int c) { return normalised(in[c], mean, factor, norm.gain[c], norm.bias[c]); },
+        [&](int c, float value) { put(out[c], value); });
   } else {
     for (int c = lane_index(); c < columns; c += kWarp) put(out[c], element(args.in, row, c));
   }

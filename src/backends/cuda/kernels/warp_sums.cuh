@@ -10,13 +10,6 @@
 
 namespace harken::cuda {
 
-// Rows in shared memory lie as [steps][rows][64 bytes], with the 16-byte pieces of a row permuted
-// so that eight rows' pieces fall in different banks. It is also wgmma's 64-byte swizzle.
-template <int kRows>
-__device__ uint32_t tile_offset(uint32_t row, uint32_t byte) {
-  return (byte / kStepBytes * kRows + row) * kStepBytes + (byte % kStepBytes ^ (row & 6) << 3);
-}
-
 // kHeight rows by 8 kN columns, with mma.sync. Eight rows waste half of each instruction.
 //
 // Without tensor cores, a lane multiplies its own 16 bytes of kN weight rows by the same bytes of
@@ -49,6 +42,8 @@ class MmaSums {
   __device__ void clear() {
 #pragma unroll
     for (int i = 0; i < kRows / 8 * kValues; ++i) at(i / kValues, i % kValues) = 0;
+#pragma unroll
+    for (int i = 0; i < 4 * kN; ++i) second_[i / 4][i % 4] = 0;
   }
 
   // `rows` is the shared-memory address of one step of the block's rows.
@@ -64,13 +59,17 @@ class MmaSums {
 #pragma unroll
         for (int n = 0; n < kN; ++n) {
           const uint4 b = weights[n];
-          mma(sums_[m][n], a, half == 0 ? b.x : b.z, half == 0 ? b.y : b.w);
+          mma(kTwoChains && half == 1 ? second_[n] : sums_[m][n], a, half == 0 ? b.x : b.z,
+              half == 0 ? b.y : b.w);
         }
       }
     }
   }
 
-  __device__ void settle() {}
+  __device__ void settle() {
+#pragma unroll
+    for (int i = 0; kTwoChains && i < 4 * kN; ++i) sums_[0][i / 4][i % 4] += second_[i / 4][i % 4];
+  }
 #else
   __device__ void clear() {
 #pragma unroll
@@ -82,8 +81,8 @@ class MmaSums {
     const int quarter = lane_index() % 4;
 #pragma unroll
     for (int r = 0; r < kHeight; ++r) {
-      const uint4 a = load_shared(rows + tile_offset<kRows>(r % 8 ^ quarter, 16 * quarter) +
-                                  r / 8 * 8 * kStepBytes);
+      const uint4 a = load_shared<uint4>(rows + tile_offset<kRows>(r % 8 ^ quarter, 16 * quarter) +
+                                         r / 8 * 8 * kStepBytes);
 #pragma unroll
       for (int n = 0; n < kN; ++n) {
         const uint4 b = weights[n];
@@ -118,7 +117,11 @@ class MmaSums {
 
   const bool narrow_;
   Sum sums_[(kRows + 8) / 16][kN][4];
-#if __CUDA_ARCH__ < 750
+#if __CUDA_ARCH__ >= 750
+  // A tile this small would wait for each instruction's result, so half its sums run apart.
+  static constexpr bool kTwoChains = kRows == 16;
+  Sum second_[kN][4];
+#else
   int partial_[kHeight][kN];
 #endif
 };
@@ -160,13 +163,13 @@ class WgmmaSums {
     for (int i = 0; i < 16; ++i) pin_register(a[i / 4][i % 4]);
     begin_wgmmas();
 #pragma unroll
-    for (int i = 0; i < 4; ++i) wgmma(sums_[i % 2], a[i], rows + i / 2 * 32);
+    for (int i = 0; i < 4; ++i) wgmma(sums_[i % 2], a[i], rows / 16 + i / 2 * 2);
     end_wgmmas();
     await_wgmmas<1>();
   }
 
   // Between writing rows and the barrier that hands them over.
-  __device__ static void publish_rows() { publish_to_wgmma(); }
+  __device__ static void publish_rows() { publish_shared(); }
 
   // Between the last step and reading the sums.
   __device__ void settle() {

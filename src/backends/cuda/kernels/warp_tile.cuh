@@ -33,22 +33,36 @@ class WarpTile : public Sums {
  public:
   using Sums::kColumns, Sums::kLaneRows, Sums::kRows, Sums::kValues;
   using typename Sums::Step;
+  using Values = const float (&)[kValues];
 
   __device__ WarpTile(const Weights& weights, bool narrow_output)
       : Sums(narrow_output), weights_(weights) {}
 
-  // Where a step of eight weight rows begins.
-  __device__ const uint8_t* weights_at(int first_column, int step) const {
-    const uint32_t offset = (first_column * weights_.steps + 8 * step) * kStepBytes;
+  // Where a step of the tile that holds `column` begins.
+  __device__ const uint8_t* step_at(uint32_t column, uint32_t step) const {
+    const uint32_t offset =
+        (column / kPaddedOutputs * weights_.steps + step) * kPaddedOutputs * kStepBytes;
     return static_cast<const uint8_t*>(weights_.values) + offset;
+  }
+
+  // This lane's 16 bytes of its n-th weight row.
+  __device__ const uint8_t* weights_at(int first_column, int step, int n) const {
+    const uint32_t row = packed_row(first_column + this->weight_row(n));
+    return step_at(first_column, step) + tile_offset<kPaddedOutputs>(row, lane_index() % 4 * 16);
   }
 
   __device__ void load(Step& out, int first_column, int step) const {
 #pragma unroll
-    for (int n = 0; n < kColumns / 8; ++n) {
-      const uint32_t row = this->weight_row(n);
-      const uint32_t offset = (row / 8 * 8 * weights_.steps + row % 8) * kStepBytes;
-      out[n] = load_weights(weights_at(first_column, step) + (offset + lane_index() % 4 * 16));
+    for (int n = 0; n < kColumns / 8; ++n) out[n] = load_weights(weights_at(first_column, step, n));
+  }
+
+  // For add_to<true>().
+  __device__ void fetch_addends(const Matrix& out, int first_row, int first_column) {
+#pragma unroll
+    for (int i = 0; i < kLaneRows * kQuads; ++i) {
+      const int row = first_row + Sums::row(i / kQuads);
+      addends_[i].fetch(row < out.rows && has_quads(),
+                        row_of<float>(out, row) + first_column + this->column(i % kQuads * 4));
     }
   }
 
@@ -87,46 +101,73 @@ class WarpTile : public Sums {
         float values[kValues];
 #pragma unroll
         for (int i = 0; i < kValues; ++i) {
-          const auto sum = static_cast<float>(this->at(first + r, i));
-          values[i] = fmaf(sum, kScaled ? __fmul_rn(run_steps[r], scales_[i]) : 1, bias_[i]);
+          if constexpr (kScaled) {
+            values[i] = scaled_sum(this->at(first + r, i), run_steps[r], scales_[i], bias_[i]);
+          } else {
+            values[i] = __fadd_rn(this->at(first + r, i), bias_[i]);
+          }
         }
         visit(first + r, Sums::row(first + r), values);
       }
     }
   }
 
-  // With kNotesPeaks, an aligned bf16 output's rows count towards share_peaks().
+  // These two need aligned rows that have all the tile's columns. With kNotesPeaks, the rows count
+  // towards share_peaks().
+  template <bool kNotesPeaks = false, class Activate>
+  __device__ void store_bf16(const Matrix& out, int first_row, int first_column, const float* steps,
+                             Activate activate) {
+    Bf16* const first = row_of<Bf16>(out, first_row) + first_column + this->column(0);
+    for_each_row(steps, [&](int part, int row, Values values) {
+      uint32_t pairs[kValues / 2];
+#pragma unroll
+      for (int n = 0; n < kValues / 2; ++n) {
+        pairs[n] = pack_bf16(activate(values[2 * n]), activate(values[2 * n + 1]));
+        if (kNotesPeaks) peaks_[part] = max_magnitudes(peaks_[part], pairs[n]);
+      }
+      store_if(row < out.rows - first_row, first + row * out.stride, pairs);
+    });
+  }
+
+  template <bool kFetched = false>
+  __device__ void add_to(const Matrix& out, int first_row, int first_column, const float* steps) {
+    float* const first = row_of<float>(out, first_row) + first_column;
+    for_each_row(steps, [&](int part, int row, Values values) {
+      const bool wanted = row < out.rows - first_row && has_quads();
+      const auto value = [&](int i) {
+        return i < kValues ? values[i % kValues] : __shfl_down_sync(~0U, values[i % kValues], 1);
+      };
+#pragma unroll
+      for (int i = 0; i < kValues; i += 4) {
+        Addend& addend = addends_[part * kQuads + i / 4];
+        float* const to = first + row * out.stride + this->column(i);
+        if (!kFetched) addend.fetch(wanted, to);
+        addend.add(wanted, to, {value(i), value(i + 1), value(i + 2), value(i + 3)});
+      }
+    });
+  }
+
+  // kNotesPeaks is for an activated output.
   template <bool kNotesPeaks = false>
   __device__ void finish(const Output& out, int first_row, int first_column, const float* steps) {
-    using Values = const float(&)[kValues];
-    const int rows = out.matrix.rows - first_row;
-    const int columns = out.matrix.columns - first_column;
-    const int stride = out.matrix.stride;
+    const Matrix& to = out.matrix;
+    const int rows = to.rows - first_row;
+    const int columns = to.columns - first_column;
+    const int stride = to.stride;
     const bool whole = out.aligned != 0 && kColumns <= columns;
     const bool plain = out.finish == Finish::kStore;
-    const auto store_bf16 = [&](auto activate, bool notes_peaks) {
-      Bf16* const first = row_of<Bf16>(out.matrix, first_row) + first_column + this->column(0);
-      for_each_row(steps, [&](int part, int row, Values values) {
-        uint32_t pairs[kValues / 2];
-#pragma unroll
-        for (int n = 0; n < kValues / 2; ++n) {
-          pairs[n] = pack_bf16(activate(values[2 * n]), activate(values[2 * n + 1]));
-          if (notes_peaks) peaks_[part] = max_magnitudes(peaks_[part], pairs[n]);
-        }
-        store_if(row < rows, first + row * stride, pairs);
-      });
-    };
-    float* const first_f32 = row_of<float>(out.matrix, first_row) + first_column;
+    float* const first_f32 = row_of<float>(to, first_row) + first_column;
 
-    if (whole && is_bf16(out.matrix)) {
-      if (plain) return store_bf16([](float x) { return x; }, false);
-      if (out.finish == Finish::kGelu) return store_bf16(gelu, kNotesPeaks);
-      store_bf16([](float x) { return max_or_nan(x, 0); }, kNotesPeaks);
+    if (whole && is_bf16(to)) {
+      if (plain) return store_bf16(to, first_row, first_column, steps, [](float x) { return x; });
+      if (out.finish == Finish::kGelu)
+        return store_bf16<kNotesPeaks>(to, first_row, first_column, steps,
+                                       [](float x) { return gelu(x); });
+      store_bf16<kNotesPeaks>(to, first_row, first_column, steps,
+                              [](float x) { return max_or_nan(x, 0); });
     } else if (whole && out.finish == Finish::kAdd) {
-      for_each_row(steps, [&](int, int row, Values values) {
-        add_row(row < rows, first_f32 + row * stride, values);
-      });
-    } else if (plain && !is_bf16(out.matrix)) {
+      add_to(to, first_row, first_column, steps);
+    } else if (plain && !is_bf16(to)) {
       // Logits, whose rows are seldom aligned.
       for_each_row(steps, [&](int, int row, Values values) {
         if (row >= rows) return;
@@ -159,25 +200,16 @@ class WarpTile : public Sums {
   static constexpr bool kScaled = std::is_same_v<typename Sums::Sum, int>;
   static constexpr int kRun = kLaneRows % 8 == 0 ? 8 : kLaneRows;  // whose scales load together
 
-  __device__ void add_row(bool wanted, float* row, const float (&values)[kValues]) const {
-    if constexpr (kValues == 2) {
-      // Two lanes make one quad.
-      add_if(wanted && lane_index() % 2 == 0, row + this->column(0),
-             {values[0], values[1], __shfl_down_sync(~0U, values[0], 1),
-              __shfl_down_sync(~0U, values[1], 1)});
-    } else {
-#pragma unroll
-      for (int i = 0; i < kValues; i += 4) {
-        add_if(wanted, row + this->column(i),
-               {values[i], values[i + 1], values[i + 2], values[i + 3]});
-      }
-    }
-  }
+  static constexpr int kQuads = (kValues + 3) / 4;
+
+  // With two values each, two lanes make one quad.
+  __device__ static bool has_quads() { return kValues > 2 || lane_index() % 2 == 0; }
 
   const Weights& weights_;
   float scales_[kValues];
   float bias_[kValues];
   uint32_t peaks_[kLaneRows] = {};
+  Addend addends_[kLaneRows * kQuads];
 };
 
 // A warp's weights in the order that it needs them: every step of the columns from `column` on,
@@ -207,7 +239,8 @@ class WeightQueue {
     __syncwarp();
 #pragma unroll
     for (int n = 0; n < kN; ++n) {
-      out[n] = *reinterpret_cast<const uint4*>(slots_ + slot_ + offset(tile_.weight_row(n)));
+      const uint32_t row = packed_row(tile_.weight_row(n));
+      out[n] = *reinterpret_cast<const uint4*>(slots_ + slot_ + (offset(row) ^ (row & 6) << 3));
     }
     __syncwarp();
     request();
@@ -225,7 +258,7 @@ class WeightQueue {
 
   // Of this lane's piece of a row. Rows that are read together fall in different banks.
   __device__ static uint32_t offset(uint32_t row) {
-    return (row ^ row / 4 % 2) * kStepBytes + lane_index() % 4 * 16;
+    return (row ^ row / 2 % 2) * kStepBytes + lane_index() % 4 * 16;
   }
 
   __device__ void request() {
@@ -235,7 +268,9 @@ class WeightQueue {
 #pragma unroll
     for (int n = 0; n < kN; ++n) {
       start_copy(shared_address(slots_) + slot_ + offset(lane_index() / 4) + 8 * n * kStepBytes,
-                 tile_.weights_at(column + 8 * n, step_) + 16 * lane_index(), wanted);
+                 tile_.step_at(column, step_) + (column % kPaddedOutputs + 8 * n) * kStepBytes +
+                     16 * lane_index(),
+                 wanted);
     }
     group_copies();
     slot_ = slot_ == (kQueuedSteps - 1) * kSlotBytes ? 0 : slot_ + kSlotBytes;

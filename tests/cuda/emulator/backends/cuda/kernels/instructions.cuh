@@ -24,7 +24,10 @@ inline uint4* shared_pointer(uint32_t address) {
                                   static_cast<int32_t>(address));
 }
 
-inline uint4 load_shared(uint32_t address) { return *shared_pointer(address); }
+template <class T>
+T load_shared(uint32_t address) {
+  return *reinterpret_cast<const T*>(shared_pointer(address));
+}
 
 inline int dot_bytes(int a, int b, int sum) {
   for (int i = 0; i < 32; i += 8) sum += static_cast<int8_t>(a >> i) * static_cast<int8_t>(b >> i);
@@ -97,21 +100,120 @@ inline void finish_copies() {
 // Here a wgmma ends at once, so there is nothing to wait for.
 template <class Word>
 void pin_register(Word& /*word*/) {}
-inline void publish_to_wgmma() {}
+inline void publish_shared() {}
 inline void begin_wgmmas() {}
 inline void end_wgmmas() {}
 template <int kPending>
 void await_wgmmas() {}
 
+// Byte `byte` of a row in a 64-byte swizzle, with groups of eight rows `gap` bytes apart.
+inline const int8_t* swizzled(uint32_t place, uint32_t gap, uint32_t row, uint32_t byte) {
+  const uint32_t address = 16 * place + row / 8 * gap + row % 8 * 64 + byte;
+  return reinterpret_cast<const int8_t*>(shared_pointer(address ^ (address >> 3 & 0x30)));
+}
+
 template <int kSums>
 void wgmma(int (&sums)[kSums], const uint32_t (&a)[4], uint32_t b) {
+  const unsigned lane = threadIdx.x % 32;
   for (int tile = 0; tile < kSums / 4; ++tile) {
     const auto word = [&](uint32_t piece) {
-      const uint32_t address = b + (8 * tile + threadIdx.x % 32 / 4) * 64 + 16 * piece;
-      return (&shared_pointer(address ^ (address >> 3 & 0x30))->x)[threadIdx.x % 4];
+      return *reinterpret_cast<const uint32_t*>(
+          swizzled(b, 512, 8 * tile + lane / 4, 16 * piece + lane % 4 * 4));
     };
     mma(reinterpret_cast<int(&)[4]>(sums[4 * tile]), a, word(0), word(1));
   }
+}
+
+template <int kGap>
+void wgmma(int (&sums)[64], uint32_t a, uint32_t b, bool adds) {
+  const unsigned lane = threadIdx.x % 32;
+  for (int i = 0; i < 64; ++i) {
+    int sum = adds ? sums[i] : 0;
+    for (int piece = 0; piece < 32; piece += 16) {
+      const int8_t* row =
+          swizzled(a, kGap, threadIdx.x / 32 % 4 * 16 + i / 2 % 2 * 8 + lane / 4, piece);
+      const int8_t* column = swizzled(b, 512, i / 4 * 8 + lane % 4 * 2 + i % 2, piece);
+      for (int k = 0; k < 16; ++k) sum += row[k] * column[k];
+    }
+    sums[i] = sum;
+  }
+  __syncwarp();
+}
+
+// Two bf16 values in the 128-byte swizzle: those at `byte` in a row, and `second` bytes further on.
+inline uint32_t wide_pair(uint32_t place, uint32_t gap, uint32_t row, uint32_t byte,
+                          uint32_t second) {
+  const auto half = [](uint32_t address) {
+    return uint32_t{
+        *reinterpret_cast<const uint16_t*>(shared_pointer(address ^ (address >> 3 & 0x70)))};
+  };
+  const uint32_t address =
+      16 * place + row / 8 * gap + row % 8 * 128 + byte / 128 * 1024 + byte % 128;
+  return half(address) | half(address + second) << 16;
+}
+
+template <int kGap>
+void score_wgmma(float (&sums)[8][4], uint32_t a, uint32_t b, bool adds) {
+  const auto word = [](uint32_t place, uint32_t first_row, uint32_t piece) {
+    return wide_pair(place, kGap, first_row + threadIdx.x % 32 / 4,
+                     16 * piece + threadIdx.x % 4 * 4, 2);
+  };
+  const uint32_t top = threadIdx.x / 32 % 4 * 16;
+  const uint32_t rows[] = {word(a, top, 0), word(a, top + 8, 0), word(a, top, 1),
+                           word(a, top + 8, 1)};
+  for (int n = 0; n < 8; ++n) {
+    if (!adds) std::ranges::fill(sums[n], 0.0F);
+    mma(sums[n], rows, word(b, 8 * n, 0), word(b, 8 * n, 1));
+  }
+}
+
+template <int kColumns>
+void mix_wgmma(float (&sums)[kColumns / 8 + 1][4], const uint32_t (&a)[4], uint32_t b) {
+  for (int n = 0; n < kColumns / 8; ++n) {
+    const auto word = [&](uint32_t first_row) {
+      return wide_pair(b, 16 * kColumns, first_row + threadIdx.x % 4 * 2,
+                       16 * n + threadIdx.x % 32 / 4 * 2, 128);
+    };
+    mma(sums[n], a, word(0), word(8));
+  }
+}
+
+inline void start_store(void* to, uint32_t from, uint32_t bytes) {
+  std::memcpy(to, shared_pointer(from), bytes);
+}
+inline void await_store_sources() {}
+inline void await_stores() {}
+
+template <int kCount>
+void keep_registers() {}
+
+template <int kThreads>
+void meet(int barrier) {
+  emulator::meet_part(barrier, kThreads);
+}
+
+struct Barrier {
+  uint8_t arrivals;
+  uint8_t awaited;
+  uint8_t parity;
+};
+
+inline void set_up_barrier(uint64_t* barrier, uint8_t arrivals) {
+  *reinterpret_cast<Barrier*>(barrier) = {arrivals, arrivals, 0};
+}
+
+inline void await_phase(uint64_t* barrier, uint32_t parity) {
+  emulator::await_condition([&] { return reinterpret_cast<Barrier*>(barrier)->parity != parity; });
+}
+
+inline void arrive_at(uint64_t* barrier) {
+  Barrier& state = *reinterpret_cast<Barrier*>(barrier);
+  if (--state.awaited == 0) state.awaited = state.arrivals, state.parity ^= 1;
+}
+
+inline void start_bulk_copy(uint32_t to, const void* from, uint32_t bytes, uint64_t* barrier) {
+  std::memcpy(shared_pointer(to), from, bytes);
+  arrive_at(barrier);
 }
 
 inline uint32_t pack_bf16(float low, float high) {
@@ -120,8 +222,12 @@ inline uint32_t pack_bf16(float low, float high) {
 
 inline float max_or_nan(float a, float b) { return a != a || b != b ? NAN : std::max(a, b); }
 
-inline uint32_t max_magnitudes(uint32_t peaks, uint32_t pair) {
-  return max(peaks & 0xFFFFU, pair & 0x7FFFU) | max(peaks & 0xFFFF0000U, pair & 0x7FFF0000U);
+inline uint32_t pack_relu(float low, float high) {
+  return pack_bf16(max_or_nan(low, 0), max_or_nan(high, 0));
+}
+
+inline uint32_t max_pairs(uint32_t a, uint32_t b) {
+  return max(a & 0x7FFFU, b & 0x7FFFU) | max(a & 0x7FFF0000U, b & 0x7FFF0000U);
 }
 
 inline uint32_t warp_max(uint32_t value) {
@@ -136,7 +242,7 @@ void store_if(bool wanted, void* address, const uint32_t (&words)[kWords]) {
   if (wanted) std::memcpy(__builtin_assume_aligned(address, sizeof words), words, sizeof words);
 }
 
-inline void add_if(bool wanted, float* address, float4 value) {
+inline void add_in_memory(bool wanted, float* address, float4 value) {
   if (!wanted) return;
   float4& sum = *reinterpret_cast<float4*>(address);
   sum = {sum.x + value.x, sum.y + value.y, sum.z + value.z, sum.w + value.w};
