@@ -122,6 +122,32 @@ build_curl() {
     -DUSE_LIBIDN2=OFF -DBUILD_{CURL_EXE,TESTING}=OFF -DENABLE_MANUAL=OFF
 }
 
+# Only the converter, to which Harken hands its own copy of the dictionaries. OpenCC's own build
+# would add the readers of its files, which need three more libraries, and run what it compiled.
+build_opencc() {
+  fetch_source opencc
+  cp source/LICENSE "$licences/OpenCC.txt"
+  cat >source/src/CMakeLists.txt <<'END'
+cmake_minimum_required(VERSION 3.22)
+project(opencc CXX)
+configure_file(opencc_config.h.in opencc_config.h)
+add_library(opencc Conversion.cpp ConversionChain.cpp Converter.cpp Dict.cpp DictEntry.cpp
+            DictGroup.cpp Lexicon.cpp MaxMatchSegmentation.cpp TextDict.cpp UTF8Util.cpp)
+target_include_directories(opencc PRIVATE ${PROJECT_BINARY_DIR})
+target_compile_definitions(opencc PRIVATE Opencc_BUILT_AS_STATIC)
+file(GLOB headers *.hpp)
+install(FILES ${headers} ${PROJECT_BINARY_DIR}/opencc_config.h DESTINATION include/opencc)
+install(TARGETS opencc DESTINATION lib)
+END
+  cmake_install source/src
+}
+
+build_utf8proc() {
+  fetch_source utf8proc
+  cp source/LICENSE.md "$licences/utf8proc.txt"
+  cmake_install source
+}
+
 build_googletest() {
   cmake_install /usr/src/googletest -DCMAKE_CXX_FLAGS_RELEASE=-O1
 }
@@ -172,9 +198,9 @@ build() {
 
 case $platform in
   linux) libraries=(ffmpeg) ;;
-  linux-*) libraries=(ffmpeg headers zlib openssl curl) ;;
-  windows) libraries=(ffmpeg headers mingw curl googletest) ;;
-  windows-x64) libraries=(ffmpeg headers mingw curl) ;;
+  linux-*) libraries=(ffmpeg headers zlib openssl curl opencc utf8proc) ;;
+  windows) libraries=(ffmpeg headers mingw curl opencc utf8proc googletest) ;;
+  windows-x64) libraries=(ffmpeg headers mingw curl opencc utf8proc) ;;
 esac
 for library in "${libraries[@]}"; do
   build "$library"

@@ -8,25 +8,24 @@
 namespace harken {
 
 CtcText CtcVocabulary::read(std::span<const int> path) const {
-  constexpr int kFirstPiece = 3;
-  constexpr std::string_view kWordStart = "▁";
   CtcText result;
-  int previous = 0;
   for (int row = 0; row < path.size(); ++row) {
-    const int id = path[row];
-    if (id != previous && id >= kFirstPiece && tag_name(pieces_[id]).empty()) {
-      std::string_view piece = pieces_[id];
-      if (piece.starts_with(kWordStart)) {
-        piece.remove_prefix(kWordStart.size());
-        if (!result.text.ends_with(' ')) result.text += ' ';
-      }
-      result.text += piece;
-      result.token_rows.push_back(row);
-    }
-    previous = id;
+    if (row > 0 && path[row] == path[row - 1]) continue;
+    const std::string text = spelling(path[row]);
+    if (text.empty()) continue;
+    result.text += text;
+    result.token_rows.push_back(row);
   }
   result.text = clean_text(result.text);
   return result;
+}
+
+std::string CtcVocabulary::spelling(int id) const {
+  constexpr int kFirstPiece = 3;
+  constexpr std::string_view kWordStart = "▁";
+  const std::string& piece = pieces_[id];
+  if (id < kFirstPiece || !tag_name(piece).empty()) return "";
+  return piece.starts_with(kWordStart) ? " " + piece.substr(kWordStart.size()) : piece;
 }
 
 std::string CtcVocabulary::tag(int id) const {

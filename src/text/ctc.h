@@ -25,6 +25,9 @@ class CtcVocabulary {
   // `path` has the best id of each row. Tags are left out.
   CtcText read(std::span<const int> path) const;
 
+  // What a piece adds to the text, with a space for "▁". Tags and the first three add nothing.
+  std::string spelling(int id) const;
+
   // The name of a piece like <|HAPPY|>, in lower case; empty for any other piece.
   std::string tag(int id) const;
 

@@ -230,12 +230,14 @@ struct Spoken {
 // Where both channels speak at once, their cues take turns: the later waits until the earlier has
 // had half its time.
 void take_turns(std::span<Spoken> spoken) {
+  bool contended = false;
   for (size_t i = 1; i < spoken.size(); ++i) {
     const Cue& earlier = spoken[i - 1].cue;
     Cue& cue = spoken[i].cue;
     int64_t start_ms = std::max(cue.start_ms, earlier.start_ms + 1);
-    const bool waited = i > 1 && earlier.start_ms >= cue.start_ms;
-    if ((spoken[i].channel != spoken[i - 1].channel || waited) && earlier.end_ms > cue.start_ms) {
+    contended =
+        (contended || spoken[i].channel != spoken[i - 1].channel) && earlier.end_ms > cue.start_ms;
+    if (contended) {
       const int64_t turn_ms = std::max(kLeastMs, (earlier.end_ms - earlier.start_ms) / 2);
       start_ms =
           std::max(start_ms, std::min(earlier.start_ms + turn_ms, cue.start_ms + kMostDelayMs));

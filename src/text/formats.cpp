@@ -73,8 +73,10 @@ std::string as_json(const Transcript& transcript, const CueOptions& /*options*/)
   return text;
 }
 
+constexpr std::string_view kJoiner = "\u2060";
+
 // SubRip has no escapes, so an invisible word joiner breaks up whatever a player could take for a
-// tag, an entity, an ASS override or a line of times.
+// tag, an entity or a line of times. Players that draw through ASS hide anything within braces.
 std::string escape_srt(std::string_view line) {
   constexpr std::string_view kNameCharacters =
       "#0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
@@ -83,10 +85,12 @@ std::string escape_srt(std::string_view line) {
     const std::string_view rest = line.substr(i);
     const size_t name_end = rest.starts_with('&') ? rest.find_first_not_of(kNameCharacters, 1) : 0;
     const bool entity = name_end < rest.size() && name_end > 1 && rest[name_end] == ';';
-    escaped += rest[0];
-    if (entity || rest.starts_with("->") || rest[0] == '<' || rest[0] == '{' || rest[0] == '\\') {
-      escaped += "\u2060";
+    if (rest[0] == '{' || rest[0] == '}') {
+      escaped += rest[0] == '{' ? "｛" : "｝";
+      continue;
     }
+    escaped += rest[0];
+    if (entity || rest.starts_with("->") || rest[0] == '<' || rest[0] == '\\') escaped += kJoiner;
   }
   return escaped;
 }
@@ -104,6 +108,9 @@ std::string escape_vtt(std::string_view line) {
       case '>':
         escaped += "&gt;";
         break;
+      case '\\':
+        escaped.append(1, c).append(kJoiner);
+        break;  // FFmpeg takes \N for a line break
       default:
         escaped += c;
     }

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "text/script.h"
 #include "text/unicode.h"
 
 namespace harken {
@@ -21,11 +22,10 @@ void check_encoding(std::string_view list, const std::string& source_name) {
     refuse(" is not UTF-8; it may be in a code page such as GBK or Windows-1252.");
 }
 
-// Any kind of space becomes one plain space, as does a byte order mark.
+// Files that were joined have byte order marks within them too.
 std::string tidy(std::u32string text) {
-  std::ranges::replace_if(
-      text, [](char32_t c) { return c == 0xFEFF || c == 0xA0 || c == 0x3000; }, U' ');
-  return clean_text(encode_utf8(text));
+  std::erase(text, U'\uFEFF');
+  return compose(clean_text(encode_utf8(text)));
 }
 
 // What follows the last colon or tab is a weight if it is a number.
@@ -83,7 +83,13 @@ const HotwordTable& Hotwords::table(const HotwordVocabulary& vocabulary) const {
   const std::lock_guard lock(mutex_);
   auto found = tables_.find(vocabulary.serial());
   if (found == tables_.end()) {
-    found = tables_.emplace(vocabulary.serial(), compile_hotwords(entries_, vocabulary)).first;
+    // The models write Simplified, but the characters as typed may be Japanese.
+    std::vector<Hotword> spellings = entries_;
+    for (const Hotword& hotword : entries_) {
+      std::string simplified = to_simplified(hotword.text);
+      if (simplified != hotword.text) spellings.push_back({std::move(simplified), hotword.weight});
+    }
+    found = tables_.emplace(vocabulary.serial(), compile_hotwords(spellings, vocabulary)).first;
   }
   return found->second;
 }

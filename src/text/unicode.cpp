@@ -1,16 +1,23 @@
 #include "text/unicode.h"
 
 #include <utf8.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <cstdlib>
+#include <memory>
 
 namespace harken {
 namespace {
 
 constexpr bool within(char32_t character, char32_t first, char32_t last) {
   return character >= first && character <= last;
+}
+
+bool in_categories(char32_t c, utf8proc_category_t first, utf8proc_category_t last) {
+  return within(utf8proc_category(static_cast<int32_t>(c)), first, last);
 }
 
 }  // namespace
@@ -30,10 +37,14 @@ Writing writing_of(char32_t c) {
 }
 
 bool is_opening(char32_t c) {
-  return std::u32string_view(U"([{‘“«¿¡（「『《〈【").find(c) != std::u32string_view::npos;
+  return in_categories(c, UTF8PROC_CATEGORY_PS, UTF8PROC_CATEGORY_PS) ||
+         in_categories(c, UTF8PROC_CATEGORY_PI, UTF8PROC_CATEGORY_PI) || c == U'¿' || c == U'¡';
 }
 
-char32_t fold_case(char32_t c) { return within(c, 'A', 'Z') ? c - 'A' + 'a' : c; }
+// By way of upper case, so that both of Greek's sigmas fold alike.
+char32_t fold_case(char32_t c) {
+  return utf8proc_tolower(utf8proc_toupper(static_cast<int32_t>(c)));
+}
 
 bool is_unspaced(char32_t c) {
   return within(c, 0x2E80, 0x312F) ||  // CJK radicals and punctuation, kana, bopomofo
@@ -42,19 +53,20 @@ bool is_unspaced(char32_t c) {
 }
 
 bool is_word_character(char32_t c) {
-  if (c < 0xC0) return within(c, '0', '9') || within(c, 'A', 'Z') || within(c, 'a', 'z');
-  return !(within(c, 0x2000, 0x2BFF) ||  // punctuation, symbols and notes
-           within(c, 0x3000, 0x3004) || within(c, 0x3008, 0x3020) || c == 0x30FB ||
-           within(c, 0xFF01, 0xFF0F) || within(c, 0xFF1A, 0xFF20) || c == 0xFFFD ||
-           within(c, 0x1F000, 0x1FAFF));
+  return in_categories(c, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_NO) &&
+         !within(c, 0xFE00, 0xFE0F);  // an emoji's variation selector
 }
 
-bool is_mark(char32_t c) {
-  return within(c, 0x300, 0x36F) || c == 0xE31 || within(c, 0xE34, 0xE3A) ||
-         within(c, 0xE47, 0xE4E);
-}
+bool is_mark(char32_t c) { return in_categories(c, UTF8PROC_CATEGORY_MN, UTF8PROC_CATEGORY_ME); }
 
-bool is_blank(char32_t c) { return c <= ' ' || c == 0x7F; }
+bool is_blank(char32_t c) { return in_categories(c, UTF8PROC_CATEGORY_ZS, UTF8PROC_CATEGORY_CC); }
+
+std::string compose(const std::string& text) {
+  const std::unique_ptr<uint8_t, decltype(&std::free)> composed(
+      utf8proc_NFC(reinterpret_cast<const uint8_t*>(text.c_str())), std::free);
+  if (!composed) throw std::bad_alloc();
+  return reinterpret_cast<const char*>(composed.get());
+}
 
 bool is_utf8(std::string_view bytes) { return utf8::is_valid(bytes); }
 

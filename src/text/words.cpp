@@ -62,7 +62,7 @@ size_t find_split(const Spelling& spelling, size_t left, size_t right) {
   }
   for (size_t i = left + 1; i < right; ++i) {
     const bool opens_quote = text[i] == '"' && std::ranges::count(text.substr(0, i), U'"') % 2 == 0;
-    if (opens_quote || is_opening(text[i])) return i;
+    if (opens_quote || is_opening(text[i]) || text[i] == '$') return i;
   }
   return is_mark(text[right]) ? kJoined : right;
 }

@@ -1,0 +1,16 @@
+// The best path through a CTC head's rows, once hotwords have had their say.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "backends/device_data.h"
+#include "backends/hotword_steps.h"
+
+namespace harken {
+
+// An id for each row, which is one of its TopTokens::kCapacity best or the blank. Where no hotword
+// is completed, it is the best.
+std::vector<int> search_ctc(std::span<const TopTokens> rows, const HotwordSteps& hotwords);
+
+}  // namespace harken
