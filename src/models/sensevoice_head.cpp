@@ -4,10 +4,17 @@
 #include <cmath>
 
 #include "audio/power.h"
+#include "text/ctc_search.h"
+#include "text/hotwords.h"
 #include "text/unicode.h"
+#include "text/words.h"
 
 namespace harken {
 namespace {
+
+// CTC's rows are independent, so every token of the rarer spelling pays the odds against it. At
+// four to one, 攻势 needs 3.0 to replace 公式, and "knight" 4.3 to replace "night".
+constexpr HotwordBonus kHotwordBonus = {.letter = 1, .syllable = 2.5F, .most = 8};
 
 int language_of(const Task& task) {
   return static_cast<int>(
@@ -31,6 +38,31 @@ Verdict judge(const CtcText& text, std::span<const TopTokens> rows,
   const bool sparse = count * kSampleRate < samples.size() && count < loud_seconds(samples);
   if (sparse && probability < kUnsure) return Verdict::kNoSpeech;
   return sparse || count <= kFewTokens ? Verdict::kLikely : Verdict::kSpeech;
+}
+
+float probability_of(int id, const TopTokens& row) {
+  return std::exp(row.logits[std::ranges::find(row.ids, id) - row.ids] - row.log_sum_exp);
+}
+
+// A row is centred on its time, as in the official code. A token that holds for several rows is
+// as probable as the surest of them.
+std::vector<Word> time_words(const CtcVocabulary& vocabulary, std::span<const int> path,
+                             const CtcText& text, std::span<const TopTokens> rows,
+                             int64_t sample_count) {
+  const auto start_of = [&](int64_t row) {
+    const int64_t centre = (row - kSenseVoiceQueryRows) * kSenseVoiceRowSamples;
+    return std::clamp<int64_t>(centre - kSenseVoiceRowSamples / 2, 0, sample_count);
+  };
+  std::vector<TimedToken> tokens;
+  for (const int first : text.token_rows) {
+    TimedToken token = {vocabulary.spelling(path[first]), start_of(first)};
+    for (int row = first; row < path.size() && path[row] == path[first]; ++row) {
+      token.end = start_of(row + 1);
+      token.probability = std::max(token.probability, probability_of(path[row], rows[row]));
+    }
+    tokens.push_back(std::move(token));
+  }
+  return group_words(tokens);
 }
 
 }  // namespace
@@ -75,13 +107,19 @@ void SenseVoiceHead::conclude(Task& task, std::span<const TopTokens> rows) {
     path.push_back(row.ids[0]);
   }
   const CtcVocabulary& vocabulary = weights_.vocabulary;
-  const CtcText text = vocabulary.read(path);
+  CtcText text = vocabulary.read(path);
   const std::string language = vocabulary.tag(path[0]);
   task.hearing.token_count = static_cast<int>(text.token_rows.size());
   if (!has_words(text.text)) return;
   // A sentence outweighs the tag, since dropping it would lose speech without a trace.
   const Verdict verdict = judge(text, rows, task.samples);
   if (verdict < (language == "nospeech" ? Verdict::kSpeech : Verdict::kLikely)) return;
+
+  // Only now, so that no hotword makes speech of noise.
+  if (task.request.hotwords) {
+    apply_hotwords(path, rows, *task.request.hotwords);
+    text = vocabulary.read(path);
+  }
 
   const auto unless = [](const std::string& tag, const char* unknown) {
     return tag == unknown ? "" : tag;
@@ -94,6 +132,22 @@ void SenseVoiceHead::conclude(Task& task, std::span<const TopTokens> rows) {
                   .token_count = task.hearing.token_count,
                   .language = task.request.language.empty() ? unless(language, "nospeech")
                                                             : task.request.language};
+  if (task.request.word_times) {
+    Passage& passage = task.hearing.passages.front();
+    passage.words = time_words(vocabulary, path, text, rows, passage.end);
+  }
+}
+
+void SenseVoiceHead::apply_hotwords(std::vector<int>& path, std::span<const TopTokens> rows,
+                                    const Hotwords& hotwords) {
+  if (!hotword_vocabulary_) {
+    std::vector<std::string> pieces(weights_.vocabulary.size());
+    for (int id = 0; id < pieces.size(); ++id) pieces[id] = weights_.vocabulary.spelling(id);
+    hotword_vocabulary_.emplace(pieces, kHotwordBonus);
+  }
+  const HotwordSteps steps = hotwords.table(*hotword_vocabulary_).steps();
+  std::ranges::copy(search_ctc(rows.subspan(kSenseVoiceQueryRows), steps),
+                    path.begin() + kSenseVoiceQueryRows);
 }
 
 }  // namespace harken

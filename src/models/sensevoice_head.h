@@ -2,10 +2,11 @@
 #pragma once
 
 #include <array>
-#include <memory>
+#include <optional>
 #include <span>
 
 #include "models/sensevoice.h"
+#include "text/hotword_table.h"
 
 namespace harken {
 
@@ -35,9 +36,13 @@ class SenseVoiceHead {
   void conclude(Task& task, std::span<const TopTokens> rows);
 
  private:
+  void apply_hotwords(std::vector<int>& path, std::span<const TopTokens> rows,
+                      const Hotwords& hotwords);
+
   Ops& ops_;
   const SenseVoiceWeights& weights_;
   std::array<Buffer, kSenseVoiceLanguages.size() + 1> masks_;  // the last stays null
+  std::optional<HotwordVocabulary> hotword_vocabulary_;
 };
 
 }  // namespace harken

@@ -1,1 +1,3 @@
-harken_add_test(text_test SOURCES text_test.cpp LIBRARIES harken_text)
+harken_add_test(text_test
+  SOURCES cues_test.cpp formats_test.cpp hotwords_test.cpp script_test.cpp text_test.cpp words_test.cpp
+  LIBRARIES harken_text)

@@ -1,6 +1,5 @@
 #include "support/testing.h"
 #include "text/ctc.h"
-#include "text/formats.h"
 #include "text/unicode.h"
 
 namespace harken {
@@ -52,22 +51,16 @@ TEST(Ctc, MergesRepeatsAndDropsBlanksAndTags) {
   EXPECT_EQ(vocabulary.tag(3), "");
 }
 
-TEST(Formats, WriteOneLine) {
-  const Transcript transcript = {.text = "Say \"好\"",
-                                 .model = "m",
-                                 .device = "d",
-                                 .language = "en",
-                                 .duration_seconds = 1.50001,
-                                 .segments = {{0.1, 1.4, "Say \"好\"", "en", "neutral", ""}}};
-  EXPECT_EQ(format_transcript(transcript, "txt"), "Say \"好\"\n");
-  EXPECT_EQ(
-      format_transcript(transcript, "json"),
-      R"({"text":"Say \"好\"","model":"m","device":"d","language":"en","duration":1.5,"segments":)"
-      R"([{"start":0.1,"end":1.4,"text":"Say \"好\"","language":"en","emotion":"neutral","event":null,"words":[]}]})"
-      "\n");
-  EXPECT_EQ(format_transcript({}, "txt"), "");
-  EXPECT_THAT(error_of(ErrorCode::kInvalidArgument, [] { format_transcript({}, "doc"); }),
-              testing::HasSubstr("txt, json, srt"));
+TEST(Ctc, AllowsEachLanguageItsOwnScriptsAndLatin) {
+  const std::vector<std::string_view> pieces = {"<unk>", "▁to", "。", "<|ja|>",
+                                                "好",    "の",  "ー", "▁날씨"};
+  const CtcVocabulary vocabulary(pieces);
+  using testing::ElementsAre;
+  EXPECT_THAT(vocabulary.allowed_in("en"), ElementsAre(1, 1, 1, 1, 0, 0, 0, 0));
+  EXPECT_THAT(vocabulary.allowed_in("zh"), ElementsAre(1, 1, 1, 1, 1, 0, 0, 0));
+  EXPECT_THAT(vocabulary.allowed_in("yue"), ElementsAre(1, 1, 1, 1, 1, 0, 0, 0));
+  EXPECT_THAT(vocabulary.allowed_in("ja"), ElementsAre(1, 1, 1, 1, 1, 1, 1, 0));
+  EXPECT_THAT(vocabulary.allowed_in("ko"), ElementsAre(1, 1, 1, 1, 0, 0, 0, 1));
 }
 
 }  // namespace

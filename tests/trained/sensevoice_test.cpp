@@ -1,9 +1,12 @@
 // The small trained SenseVoice, against what the official code gave with it. It knows only
 // synthetic speech, so this says nothing about accuracy on people's.
 #include <cstring>
+#include <set>
 
 #include "models/loading.h"
 #include "stage_recorder.h"
+#include "text/hotwords.h"
+#include "text/words.h"
 #include "trained/trained.h"
 
 namespace harken {
@@ -28,7 +31,27 @@ class TestSenseVoice : public Trained {
     return values;
   }
 
+  // In one pass.
+  Passage read(const std::string& clip, const Request& request) {
+    const Samples sound = recording("toy/" + clip);
+    Task task = {.samples = sound, .request = request};
+    run_alone(runner(), task);
+    return task.hearing.passages.empty() ? Passage() : task.hearing.passages[0];
+  }
+
+  Runner& runner() {
+    if (!runner_) {
+      network_ = prepare_recognizer(model, {precision()}, {})(ops());
+      runner_ = network_->make_runner({.step_seconds = 100});
+    }
+    return *runner_;
+  }
+
   Path model;
+
+ private:
+  std::unique_ptr<Recognizer> network_;
+  std::unique_ptr<Runner> runner_;
 };
 
 TEST_P(TestSenseVoice, StagesAgreeWithTheOfficialCode) {
@@ -102,6 +125,83 @@ TEST_P(TestSenseVoice, InventsNothingAndMissesNothing) {
     }
     EXPECT_EQ(hear(*loaded, scaled(hello, 0.003F)).text, "Hello.");
     EXPECT_EQ(hear(*loaded, joined({silence(70), hello})).text, "Hello.");
+  }
+}
+
+TEST_P(TestSenseVoice, WordTimesAreWithinARowOfTheOfficialOnes) {
+  std::map<std::string, std::vector<TableRow>> clips;
+  for (const TableRow& row : read_table(data / "toy/word-times.tsv")) {
+    if (row.at("sensevoice_start_ms") != "-") clips[row.at("file")].push_back(row);
+  }
+  ASSERT_GE(clips.size(), 3);
+  for (const auto& [clip, official] : clips) {
+    SCOPED_TRACE(clip);
+    const Passage passage = read(clip, {.normalize_text = false, .word_times = true});
+    EXPECT_EQ(join_words(passage.words), passage.text);
+    ASSERT_EQ(passage.words.size(), official.size());
+    for (size_t i = 0; i < official.size(); ++i) {
+      const Word& word = passage.words[i];
+      EXPECT_EQ(word.text, official[i].at("word"));
+      EXPECT_NEAR(1000 * word.start_seconds, std::stod(official[i].at("sensevoice_start_ms")), 61);
+      EXPECT_NEAR(1000 * word.end_seconds, std::stod(official[i].at("sensevoice_end_ms")), 61);
+      EXPECT_THAT(word.probability, testing::AllOf(testing::Gt(0.3F), testing::Le(1.0001F)));
+    }
+  }
+  EXPECT_THAT(read("clips/en-short.flac", {}).words, testing::IsEmpty());
+}
+
+Request with_hotwords(const std::string& list) {
+  return {.word_times = true, .hotwords = std::make_shared<Hotwords>(list, "list")};
+}
+
+TEST_P(TestSenseVoice, HotwordsFlipHomophonesAndNothingElse) {
+  const std::map<std::string, std::string> flipped = {
+      {"clips/homophone-right.flac", "Please say the write answer again."},
+      {"clips/homophone-night.flac", "The knight was cold and long."},
+      {"clips/homophone-gongshi.flac", "这个攻势非常重要。"}};
+  const Request request = with_hotwords("WRITE,the knight，攻勢、kitten,window sill,公元," +
+                                        read_file(data / "accuracy/distractors.txt"));
+  for (const TableRow& row : read_table(data / "toy/manifest.tsv")) {
+    if (std::stod(row.at("seconds")) > 30) continue;
+    const Passage passage = read(row.at("file"), request);
+    EXPECT_EQ(passage.text, flipped.contains(row.at("file"))
+                                ? flipped.at(row.at("file"))
+                                : untagged(row.at("sensevoice_withitn")));
+    EXPECT_EQ(join_words(passage.words), passage.text);
+  }
+  const Word knight = read("clips/homophone-night.flac", with_hotwords("knight")).words.at(1);
+  EXPECT_EQ(knight.text, "knight");
+  EXPECT_LT(knight.probability, 0.9) << "the bonus is not part of it";
+  EXPECT_EQ(read("clips/homophone-gongshi.flac", with_hotwords("攻势:0.1")).text,
+            "这个公式非常重要。");
+}
+
+TEST_P(TestSenseVoice, ALanguageRulesOutOtherScriptsAlsoInAMixedBatch) {
+  const Samples sound = joined({recording("toy/clips/mixed.flac"), recording("toy/clips/ko.flac")});
+  const auto writings = [](const Task& task) {
+    std::set<Writing> found;
+    for (const Passage& passage : task.hearing.passages) {
+      for (const char32_t c : code_points(passage.text)) found.insert(writing_of(c));
+    }
+    return found;
+  };
+  const std::vector<std::pair<std::string, std::set<Writing>>> cases = {
+      {"en", {Writing::kOther}},
+      {"zh", {Writing::kOther, Writing::kHan}},
+      {"", {Writing::kOther, Writing::kHan, Writing::kHangul}},
+      {"ko", {Writing::kOther, Writing::kHangul}}};
+  std::vector<Task> batch;
+  batch.reserve(cases.size());
+  for (const auto& [language, expected] : cases) {
+    ASSERT_TRUE(runner().admit(
+        batch.emplace_back(Task{.samples = sound, .request = {.language = language}})));
+  }
+  ASSERT_EQ(runner().step().size(), batch.size());
+  for (size_t i = 0; i < cases.size(); ++i) {
+    Task alone = {.samples = sound, .request = batch[i].request};
+    run_alone(runner(), alone);
+    EXPECT_EQ(writings(alone), cases[i].second) << cases[i].first;
+    EXPECT_EQ(batch[i].hearing.passages.at(0).text, alone.hearing.passages.at(0).text);
   }
 }
 
