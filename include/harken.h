@@ -221,6 +221,8 @@ typedef struct harken_segment {
 typedef void (*harken_segment_callback)(void* user_data, size_t input,
                                         const harken_segment* segment, const char* added_text);
 
+enum { HARKEN_SCRIPT_SIMPLIFIED = 0, HARKEN_SCRIPT_TRADITIONAL = 1 };
+
 typedef struct harken_transcribe_options {
   uint32_t struct_size;
   int32_t no_itn;       /* non-zero: no punctuation, capitals or digits. SenseVoice only. */
@@ -229,6 +231,7 @@ typedef struct harken_transcribe_options {
   void* user_data;                   /* for both callbacks */
   harken_segment_callback segment;
   const harken_hotwords* hotwords;
+  int32_t script;        /* of Chinese */
   int32_t no_word_times; /* non-zero saves their cost, which for Whisper is a pass of its decoder */
   /* These three are Whisper's, so "auto" takes Whisper when one is set. */
   int32_t translate;  /* non-zero: into English */

@@ -33,6 +33,7 @@ Model load_model(const ModelArguments& arguments, Console& console);
 
 struct RequestArguments {
   std::string language = "auto";
+  std::string script = "simplified";
   bool no_itn = false;
   std::string prompt;
   bool translate = false;

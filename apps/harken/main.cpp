@@ -69,6 +69,9 @@ void add_model_options(CLI::App& command, ModelArguments& arguments, bool& quiet
 void add_request_options(CLI::App& command, RequestArguments& arguments) {
   command.add_option("--language", arguments.language, "A code such as en or zh; default: auto")
       ->type_name("CODE");
+  command.add_option("--script", arguments.script, "How Chinese is written; default: simplified")
+      ->check(CLI::IsMember({"simplified", "traditional"}))
+      ->option_text("simplified|traditional");
   command
       .add_option("--hotwords", arguments.hotwords,
                   "Names and terms to listen for; WORD:2 doubles one's weight")

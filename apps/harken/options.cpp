@@ -54,6 +54,8 @@ RequestOptions::RequestOptions(const RequestArguments& arguments)
   options = {.no_itn = arguments.no_itn ? 1 : 0,
              .language = arguments.language.c_str(),
              .hotwords = hotwords_ ? hotwords_->get() : nullptr,
+             .script = arguments.script == "traditional" ? HARKEN_SCRIPT_TRADITIONAL
+                                                         : HARKEN_SCRIPT_SIMPLIFIED,
              .translate = arguments.translate ? 1 : 0,
              .beams = arguments.beams,
              .prompt = arguments.prompt.c_str()};

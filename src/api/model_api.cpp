@@ -68,6 +68,8 @@ Order order_of(const harken_transcribe_options& given) {
                              .translate = given.translate != 0,
                              .beams = std::max(within(given.beams, 0, kMostBeams, "beams"), 1),
                              .prompt = text_or(given.prompt, "")}};
+  if (within(given.script, 0, 1, "script") == HARKEN_SCRIPT_TRADITIONAL)
+    order.script = Script::kTraditional;
   if (given.hotwords != nullptr && !given.hotwords->list->empty()) {
     order.request.hotwords = given.hotwords->list;
   }

@@ -40,6 +40,7 @@ void Recording::deliver() {
     Segment& segment = transcript_.segments.emplace_back(std::move(side->ready.front()));
     side->ready.pop_front();
     if (is_split_) segment.channel = static_cast<int>(side - sides_.begin()) + 1;
+    convert_script(segment, order_.script);
     const size_t known = transcript_.text.size();
     append_sentence(transcript_.text, segment.text);
     if (order_.on_segment) order_.on_segment(index_, segment, &transcript_.text[known]);

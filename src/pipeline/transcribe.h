@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "pipeline/engine.h"
-#include "text/transcript.h"
+#include "text/script.h"
 
 namespace harken {
 
@@ -19,6 +19,7 @@ struct Input {
 // What is wanted of every input.
 struct Order {
   Request request;
+  Script script = Script::kSimplified;
   // Gets each segment once it is final, with what it adds to the transcript's text.
   std::function<void(size_t input, const Segment&, const char* added_text)> on_segment;
 };
