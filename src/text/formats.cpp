@@ -73,10 +73,17 @@ std::string as_json(const Transcript& transcript, const CueOptions& /*options*/)
   return text;
 }
 
-constexpr std::string_view kJoiner = "\u2060";
+constexpr std::string_view kJoiner = "\u2060";  // invisible
 
-// SubRip has no escapes, so an invisible word joiner breaks up whatever a player could take for a
-// tag, an entity or a line of times. Players that draw through ASS hide anything within braces.
+// FFmpeg and the players that use it turn subtitles into ASS, where braces hide what they hold and
+// \N is a line break.
+std::string safe_in_ass(char c) {
+  if (c == '{' || c == '}') return c == '{' ? "｛" : "｝";
+  return c == '\\' ? c + std::string(kJoiner) : std::string(1, c);
+}
+
+// SubRip has no escapes, so the joiner breaks up whatever a player could take for a tag, an entity
+// or a line of times.
 std::string escape_srt(std::string_view line) {
   constexpr std::string_view kNameCharacters =
       "#0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
@@ -85,12 +92,8 @@ std::string escape_srt(std::string_view line) {
     const std::string_view rest = line.substr(i);
     const size_t name_end = rest.starts_with('&') ? rest.find_first_not_of(kNameCharacters, 1) : 0;
     const bool entity = name_end < rest.size() && name_end > 1 && rest[name_end] == ';';
-    if (rest[0] == '{' || rest[0] == '}') {
-      escaped += rest[0] == '{' ? "｛" : "｝";
-      continue;
-    }
-    escaped += rest[0];
-    if (entity || rest.starts_with("->") || rest[0] == '<' || rest[0] == '\\') escaped += kJoiner;
+    escaped += safe_in_ass(rest[0]);
+    if (entity || rest.starts_with("->") || rest.starts_with('<')) escaped += kJoiner;
   }
   return escaped;
 }
@@ -98,22 +101,7 @@ std::string escape_srt(std::string_view line) {
 std::string escape_vtt(std::string_view line) {
   std::string escaped;
   for (const char c : line) {
-    switch (c) {
-      case '&':
-        escaped += "&amp;";
-        break;
-      case '<':
-        escaped += "&lt;";
-        break;
-      case '>':
-        escaped += "&gt;";
-        break;
-      case '\\':
-        escaped.append(1, c).append(kJoiner);
-        break;  // FFmpeg takes \N for a line break
-      default:
-        escaped += c;
-    }
+    escaped += c == '&' ? "&amp;" : c == '<' ? "&lt;" : c == '>' ? "&gt;" : safe_in_ass(c);
   }
   return escaped;
 }

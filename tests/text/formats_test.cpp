@@ -54,7 +54,7 @@ TEST(Formats, WriteSilence) {
 TEST(Formats, KeepTextAsText) {
   const std::string text = "=a\t--> <i>\n\nAT&T &lt; {\\an8}";
   EXPECT_THAT(written(text, "vtt"),
-              HasSubstr("\n=a --&gt; &lt;i&gt; AT&amp;T &amp;lt; {\\\u2060an8}\n"));
+              HasSubstr("\n=a --&gt; &lt;i&gt; AT&amp;T &amp;lt; ｛\\\u2060an8｝\n"));
   EXPECT_THAT(written(text, "srt"),
               HasSubstr("\n=a --\u2060> <\u2060i> AT&T &\u2060lt; ｛\\\u2060an8｝\n"));
   EXPECT_THAT(written(text, "tsv"), HasSubstr("\t'=a --> <i> AT&T &lt; {\\an8}\n"));
