@@ -154,6 +154,12 @@ class CpuOps final : public Ops {
     cpu::feed_forward(machine_, x, hidden, norm, own(up), activation, own(down));
   }
 
+  void end_layer(Matrix x, Matrix projected, Matrix hidden, Matrix context,
+                 const LayerEnd& layer) override {
+    if (!end_layer_alone(machine_, x, projected, context, layer))
+      Ops::end_layer(x, projected, hidden, context, layer);
+  }
+
   void attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, const Batch& batch) override {
     attention_.attention(out, q, k, v, heads, batch, nullptr);
   }

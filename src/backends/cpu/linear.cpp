@@ -264,4 +264,20 @@ void feed_forward(Machine& machine, Matrix x, Matrix hidden, const Norm& norm,
   });
 }
 
+bool end_layer_alone(Machine& machine, Matrix x, Matrix projected, Matrix context,
+                     const LayerEnd& layer) {
+  if (!threads_work_alone(machine, x.rows)) return false;
+  const FeedForward pair = {layer.norm, own(layer.up), Activation::kRelu, own(layer.down)};
+  run_row_blocks(machine, x.rows, [&](Span block, Workspace& workspace) {
+    const auto rows = [&](Matrix matrix) { return matrix.slice_rows(block.start, block.length); };
+    Pass{machine, rows(x), rows(context), nullptr, own(layer.out), {.accumulate = true}}.run_alone(
+        workspace);
+    pair.run_alone(machine, rows(x), workspace);
+    if (layer.next == nullptr) return;
+    Pass{machine, rows(projected), rows(x), &layer.next_norm, own(*layer.next), {}}.run_alone(
+        workspace);
+  });
+  return true;
+}
+
 }  // namespace harken::cpu

@@ -43,4 +43,9 @@ void linear_in_parts(Machine& machine, Matrix in, const PanelLinear& weights, in
 void feed_forward(Machine& machine, Matrix x, Matrix hidden, const Norm& norm,
                   const PanelLinear& up, Activation activation, const PanelLinear& down);
 
+// Ops::end_layer with no wait between its steps. False, with nothing done, if the rows are too few
+// for each thread to have its own.
+bool end_layer_alone(Machine& machine, Matrix x, Matrix projected, Matrix context,
+                     const LayerEnd& layer);
+
 }  // namespace harken::cpu
