@@ -44,7 +44,9 @@ void Attention::attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, c
     const Span rows = {sequences[i].start + first, end - first};
     for (int head = 0; head < heads; ++head) {
       const Span columns = {head * width, width};
-      head_of(i, head).store(first, part_of(k, rows, columns), part_of(v, rows, columns));
+      const Head packed = head_of(i, head);
+      packed.store(first, part_of(k, rows, columns), part_of(v, rows, columns));
+      if (end == sequences[i].length) packed.clear_steps_from(end);
     }
   });
 

@@ -50,6 +50,14 @@ class Head {
     }
   }
 
+  // Whole panels of steps are multiplied, and stale bytes past the last position would often be
+  // subnormal numbers, which are very slow on Intel's processors.
+  void clear_steps_from(int position) const {
+    if (!is_int16_) return;
+    for (float* steps : {scales_, scales_ + capacity_})
+      std::fill(steps + position, steps + capacity_, 0);
+  }
+
   // Row r attends to the first `keys + growth * r` positions.
   void attend(Matrix out, Matrix q, int keys, int growth, Workspace& workspace) const {
     const RowBlocks blocks(q.rows, kQueryBlock, 1);
