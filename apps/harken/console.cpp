@@ -94,7 +94,8 @@ void Console::show_transcribing(double audio_seconds, std::optional<double> shar
   draw_bar("", audio_seconds, share, [](double seconds, double rate) {
     std::array<char, 32> speed = {};
     std::snprintf(speed.data(), speed.size(), rate < 10 ? "%.1f" : "%.0f", rate);
-    return describe_time(seconds) + " at " + speed.data() + "x real time";
+    return describe_time(seconds) +
+           (rate > 0 ? std::string(" at ") + speed.data() + "x real time" : "");
   });
 }
 

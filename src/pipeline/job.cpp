@@ -61,10 +61,16 @@ void Job::use_model(const LoadedModel& model) {
 bool Job::advance(std::deque<Segment>& segments) {
   const int open_jobs = engine_.open_jobs();
   appetite_ = model_ != nullptr ? static_cast<int64_t>(model_->runner->appetite()) / open_jobs : 0;
-  finder_.set_lookahead(std::min(appetite_, kLongestLookahead));
   finder_.stream().set_helpers(engine_.decoding_helpers() / open_jobs);
-  const bool collected = collect(segments);
-  return feed() || collected;
+  // Reading a live source blocks for half a minute, so all that is in flight is delivered first.
+  const bool is_live = finder_.stream().is_slow();
+  const bool is_busy =
+      is_live && std::ranges::any_of(slots_, [](const Slot& slot) {
+        return !slot.ticket.done || (slot.second_opinion && !slot.second_opinion->done);
+      });
+  finder_.set_lookahead(is_live ? 0 : std::min(2 * appetite_, kLongestLookahead));
+  if (collect(segments)) return true;
+  return !is_busy && feed();
 }
 
 bool Job::feed() {

@@ -1,6 +1,7 @@
 #include "pipeline/sample_stream.h"
 
 #include <algorithm>
+#include <chrono>
 
 namespace harken {
 namespace {
@@ -36,7 +37,9 @@ void SampleStream::read_until(int64_t position) {
         blocks_.back().samples.last(std::min(kOverlap, blocks_.back().size()));
     const auto memory = std::make_shared_for_overwrite<float[]>(repeated.size() + wanted);
     float* fresh = std::ranges::copy(repeated, memory.get()).out;
+    const auto start = std::chrono::steady_clock::now();
     const size_t count = source_->read({fresh, static_cast<size_t>(wanted)});
+    is_slow_ = std::chrono::steady_clock::now() - start > std::chrono::seconds(1);
     blocks_.push_back({end() - std::ssize(repeated), {memory.get(), fresh + count}, memory});
     if (count < wanted) source_ = nullptr;
   }

@@ -43,6 +43,8 @@ class SampleStream {
   int64_t end() const { return blocks_.back().start + blocks_.back().size(); }
   bool ended() const { return source_ == nullptr; }
   double expected_seconds() const;
+  // Whether the latest read had to wait for its sound, as from a microphone.
+  bool is_slow() const { return is_slow_; }
 
   void set_helpers(int threads);
   void read_until(int64_t position);
@@ -52,6 +54,7 @@ class SampleStream {
 
  private:
   AudioSource* source_ = nullptr;
+  bool is_slow_ = false;
   std::deque<Clip> blocks_;  // never empty; each starts no later than the last one ends
 };
 

@@ -30,6 +30,7 @@ bool SpeechFinder::advance(Scheduler::Source& source, std::vector<Speech>& speec
     take_scores(chunks_.front(), speech);
     progressed = true;
   }
+  if (progressed && stream_.is_slow()) return true;  // before the next read blocks
   // The lookahead grows with what has been scored, so that an input's first speech is not delayed.
   const int64_t ahead = std::ssize(chunks_) * kChunkFrames * kHop;
   if (!has_requested_all_ && ahead <= std::min(lookahead_, endpointer_.frames() * kHop)) {
