@@ -145,8 +145,8 @@ void SenseVoiceHead::apply_hotwords(std::vector<int>& path, std::span<const TopT
     for (int id = 0; id < pieces.size(); ++id) pieces[id] = weights_.vocabulary.spelling(id);
     hotword_vocabulary_.emplace(pieces, kHotwordBonus);
   }
-  const HotwordSteps steps = hotwords.table(*hotword_vocabulary_).steps();
-  std::ranges::copy(search_ctc(rows.subspan(kSenseVoiceQueryRows), steps),
+  const HotwordTable& table = hotwords.table(*hotword_vocabulary_);
+  std::ranges::copy(search_ctc(rows.subspan(kSenseVoiceQueryRows), table),
                     path.begin() + kSenseVoiceQueryRows);
 }
 

@@ -20,18 +20,27 @@ struct Prefix {
 };
 using Beam = std::vector<Prefix>;
 
-Beam extend(const Beam& beam, const TopTokens& row, const HotwordSteps& hotwords) {
-  // The blank is tried even if it is not among the best, and others only within this of the best.
-  constexpr float kReach = 20;
+// What a prefix would score if the text ended with it.
+float settled(const Prefix& prefix, const HotwordTable& hotwords) {
+  return prefix.score + hotwords.states[prefix.state].if_apart;
+}
+
+// The first prefix of `beam` has the best settled score.
+Beam extend(const Beam& beam, const TopTokens& row, const HotwordTable& table) {
+  const HotwordSteps hotwords = table.steps();
+  // No hotword could make up for more. Most rows are so sure that this leaves one candidate.
+  const float floor = settled(beam.front(), table) - table.most_bonus;
   Beam next;
   const auto offer = [&](int32_t id, float logit) {
     for (int32_t parent = 0; parent < beam.size(); ++parent) {
       const Prefix& from = beam[parent];
+      const float score = from.score + (logit - row.logits[0]);
+      const bool leads = parent == 0 && id == row.ids[0];
+      if (!leads && !(score + hotwords.states[from.state].if_joined >= floor)) continue;
       const HotwordStep step = id == kBlank || id == from.id
                                    ? HotwordStep{from.state, 0}
                                    : hotword_step(hotwords, from.state, id);
-      const Prefix prefix = {from.score + (logit - row.logits[0]) + step.bonus, step.state, id,
-                             parent};
+      const Prefix prefix = {score + step.bonus, step.state, id, parent};
       auto twin = next.rbegin();
       while (twin != next.rend() && twin->id == id && twin->state != prefix.state) ++twin;
       if (twin == next.rend() || twin->id != id) {
@@ -41,7 +50,7 @@ Beam extend(const Beam& beam, const TopTokens& row, const HotwordSteps& hotwords
       }
     }
   };
-  for (int i = 0; i < TopTokens::kCapacity && row.logits[i] >= row.logits[0] - kReach; ++i) {
+  for (int i = 0; i < TopTokens::kCapacity; ++i) {
     if (row.ids[i] != kBlank) offer(row.ids[i], row.logits[i]);
   }
   offer(kBlank, row.blank_logit);
@@ -50,15 +59,13 @@ Beam extend(const Beam& beam, const TopTokens& row, const HotwordSteps& hotwords
 
 }  // namespace
 
-std::vector<int> search_ctc(std::span<const TopTokens> rows, const HotwordSteps& hotwords) {
-  const auto settled = [&](const Prefix& prefix) {
-    return prefix.score + hotwords.states[prefix.state].if_apart;
-  };
+std::vector<int> search_ctc(std::span<const TopTokens> rows, const HotwordTable& hotwords) {
+  const auto settled_score = [&](const Prefix& prefix) { return settled(prefix, hotwords); };
   std::vector<Beam> beams = {{{.id = kBlank}}};
   for (const TopTokens& row : rows) {
     Beam beam = extend(beams.back(), row, hotwords);
     // Unfinished matches may not crowd out the prefix that leads without them.
-    std::iter_swap(beam.begin(), std::ranges::max_element(beam, {}, settled));
+    std::iter_swap(beam.begin(), std::ranges::max_element(beam, {}, settled_score));
     const auto kept = beam.begin() + static_cast<ptrdiff_t>(std::min(beam.size(), kBeams));
     std::ranges::partial_sort(beam.begin() + 1, kept, beam.end(), std::greater(), &Prefix::score);
     beams.emplace_back(beam.begin(), kept);

@@ -5,12 +5,12 @@
 #include <vector>
 
 #include "backends/device_data.h"
-#include "backends/hotword_steps.h"
+#include "text/hotword_table.h"
 
 namespace harken {
 
 // An id for each row, which is one of its TopTokens::kCapacity best or the blank. Where no hotword
 // is completed, it is the best.
-std::vector<int> search_ctc(std::span<const TopTokens> rows, const HotwordSteps& hotwords);
+std::vector<int> search_ctc(std::span<const TopTokens> rows, const HotwordTable& hotwords);
 
 }  // namespace harken

@@ -170,6 +170,8 @@ class HotwordCompiler {
   // Only the nodes at which some token can end become states.
   HotwordTable compile() {
     HotwordTable table;
+    for (int node = 0; node < trie_.size(); ++node)
+      table.most_bonus = std::max(table.most_bonus, trie_[node].prize);
     state_of(Trie::kBetweenWords);
     for (int32_t id = 0; id < vocabulary_.entries_.size(); ++id) {
       table.tokens.push_back({step(Trie::kWithinWord, id), step(Trie::kBetweenWords, id),
@@ -229,10 +231,11 @@ class HotwordCompiler {
       ids.push_back(tokens.front());
     }
     for (const auto& [symbol, child] : trie_[node].children) {
-      const auto range = std::ranges::equal_range(
-          tokens, static_cast<uint8_t>(symbol), {},
-          [&](int32_t id) { return static_cast<uint8_t>(symbols(id)[depth]); });
-      if (!range.empty()) collect(ids, child, range, depth + 1);
+      const auto at_depth = [&](int32_t id) { return static_cast<uint8_t>(symbols(id)[depth]); };
+      const auto first =
+          std::ranges::lower_bound(tokens, static_cast<uint8_t>(symbol), {}, at_depth);
+      const auto end = std::ranges::upper_bound(tokens, static_cast<uint8_t>(symbol), {}, at_depth);
+      if (first != end) collect(ids, child, {first, end}, depth + 1);
     }
   }
 

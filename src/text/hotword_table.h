@@ -51,6 +51,7 @@ struct HotwordTable {
   std::vector<HotwordState> states;
   std::vector<HotwordEdge> edges;
   std::vector<HotwordToken> tokens;
+  float most_bonus = 0;  // that a finished match brings
 
   HotwordSteps steps() const { return {states.data(), edges.data(), tokens.data()}; }
 };

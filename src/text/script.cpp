@@ -73,6 +73,8 @@ class OwnCharacters {
     for (const Entry& entry : read_entries(dictionary)) {
       if (!entry.may_stay) characters_.insert(code_points(entry.key).front());
     }
+    // OpenCC takes these for Traditional, but names and Cantonese use them in both scripts.
+    for (const char32_t c : {U'吒', U'甯', U'捱'}) characters_.erase(c);
   }
 
   bool appear_in(std::string_view text) const {

@@ -154,7 +154,7 @@ class CtcSearch : public testing::Test {
         if (top.ids[i] == kBlank) top.blank_logit = top.logits[i];
       }
     }
-    return search_ctc(rows, Hotwords(list, "list").table(vocabulary).steps());
+    return search_ctc(rows, Hotwords(list, "list").table(vocabulary));
   }
 
   const std::vector<std::string> pieces = {"", " the", " night", " k", "n", "ight", "s", " um"};

@@ -21,7 +21,8 @@ TEST(Script, BecomesSimplified) {
 }
 
 TEST(Script, LeavesSimplifiedTextAsItIs) {
-  for (const char* text : {"他在乾县著书，瞭望远方", "我哋今日一齐饮茶", "嗰个", "Hello, 世界"}) {
+  for (const char* text :
+       {"他在乾县著书，瞭望远方", "我哋今日一齐饮茶", "嗰个", "哪吒捱饿", "Hello, 世界"}) {
     EXPECT_EQ(converted(text, Script::kSimplified), text);
   }
 }
