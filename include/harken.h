@@ -235,7 +235,7 @@ typedef struct harken_transcribe_options {
   int32_t no_word_times; /* non-zero saves their cost, which for Whisper is a pass of its decoder */
   /* These three are Whisper's, so "auto" takes Whisper when one is set. */
   int32_t translate;  /* non-zero: into English */
-  int32_t beams;      /* 0 or 1: greedy */
+  int32_t beams;      /* 0: one, which is greedy, or five with hotwords */
   const char* prompt; /* text that could have come just before, for its style and spellings */
 } harken_transcribe_options;
 

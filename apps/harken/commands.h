@@ -37,7 +37,7 @@ struct RequestArguments {
   bool no_itn = false;
   std::string prompt;
   bool translate = false;
-  int beams = 1;
+  int beams = 0;
   std::string hotwords;
   std::string hotwords_file;
 };

@@ -85,7 +85,9 @@ void add_request_options(CLI::App& command, RequestArguments& arguments) {
                   "Text whose style and spellings to follow (Whisper only)")
       ->type_name("TEXT");
   command.add_flag("--translate", arguments.translate, "Write English (Whisper only)");
-  command.add_option("--beam", arguments.beams, "Search with N beams (Whisper only); default: 1")
+  command
+      .add_option("--beam", arguments.beams,
+                  "Search with N beams (Whisper only); default: 1, or 5 with hotwords")
       ->check(CLI::Range(1, 1024))
       ->option_text("N");
 }

@@ -66,7 +66,7 @@ Order order_of(const harken_transcribe_options& given) {
                              .normalize_text = given.no_itn == 0,
                              .word_times = given.no_word_times == 0,
                              .translate = given.translate != 0,
-                             .beams = std::max(within(given.beams, 0, kMostBeams, "beams"), 1),
+                             .beams = within(given.beams, 0, kMostBeams, "beams"),
                              .prompt = text_or(given.prompt, "")}};
   if (within(given.script, 0, 1, "script") == HARKEN_SCRIPT_TRADITIONAL)
     order.script = Script::kTraditional;

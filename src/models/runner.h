@@ -24,7 +24,7 @@ struct Request {
   bool listen_only = false;  // only the verdict and the language are wanted
   bool word_times = false;
   bool translate = false;  // into English
-  int beams = 1;
+  int beams = 0;           // 0: as many as the model thinks the rest of the request needs
   std::string prompt;
   std::shared_ptr<const Hotwords> hotwords;  // may be null
 };
