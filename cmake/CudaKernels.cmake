@@ -13,7 +13,8 @@ get_filename_component(HARKEN_SOURCE_ROOT ${CMAKE_CURRENT_LIST_DIR}/../src ABSOL
 set(folder ${HARKEN_SOURCE_ROOT}/backends)
 file(GLOB_RECURSE HARKEN_KERNEL_SOURCES CONFIGURE_DEPENDS ${folder}/cuda/kernels/*.cu
      ${folder}/cuda/kernels/*.cuh ${folder}/cuda/kernels/*.h)
-list(APPEND HARKEN_KERNEL_SOURCES ${folder}/device_data.h ${folder}/token_rules.h ${folder}/views.h)
+list(APPEND HARKEN_KERNEL_SOURCES ${folder}/device_data.h ${folder}/token_rules.h ${folder}/views.h
+     ${folder}/alignment_rules.h ${folder}/beam_rules.h ${folder}/hotword_steps.h)
 
 # Sets `result` to the capabilities of this machine's cards that are among `supported`.
 function(harken_present_architectures result supported)

@@ -32,7 +32,9 @@ constexpr int kDecoderHead = 64;  // the width of every head of a decoder
 // One (hypothesis, position) row of a decoder.
 struct DecoderRow {
   static constexpr int32_t kIdle = -1;
-  void* cache;  // the device memory that holds this hypothesis's CacheSections
+  void* sound;   // the CacheSections of cross-attention, which a window's beams share
+  void* text;    // this hypothesis's own
+  void* source;  // null, or the text cache of the beam that this one has just branched from
   int32_t token;
   int32_t position;  // kIdle for padding and finished rows, whose other fields mean nothing
 };
@@ -51,7 +53,7 @@ struct TokenRules {
 // One attempt at a window's tokens.
 struct Hypothesis {
   static constexpr int kCapacity = 224;
-  enum Status : int32_t { kRunning, kEnded, kFull, kNonFinite };
+  enum Status : int32_t { kRunning, kEnded, kFull, kNonFinite, kVacant /* an unused beam */ };
 
   // Set by the host.
   int32_t limit;      // at most kCapacity
@@ -64,11 +66,15 @@ struct Hypothesis {
   int32_t count;          // without the end token
   int32_t latest_time;    // its id; 0 before the first
   float log_probability;  // summed, with the end token's
+  int32_t parent;  // these three only in a Search: the beam that all but the last token came from
+  int32_t hotword_state;
+  float bonus;  // from hotwords; it steers the search, and is no part of any probability
+  int32_t unused;
   int32_t tokens[kCapacity];
   float log_probabilities[kCapacity];
 };
 
-static_assert(sizeof(Span) == 8 && sizeof(TopTokens) == 72 && sizeof(DecoderRow) == 16 &&
-              sizeof(TokenRules) == 24 && sizeof(Hypothesis) == 32 + 8 * Hypothesis::kCapacity);
+static_assert(sizeof(Span) == 8 && sizeof(TopTokens) == 72 && sizeof(DecoderRow) == 32 &&
+              sizeof(TokenRules) == 24 && sizeof(Hypothesis) == 48 + 8 * Hypothesis::kCapacity);
 
 }  // namespace harken

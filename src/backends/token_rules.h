@@ -79,15 +79,15 @@ HARKEN_PORTABLE Tally merge(const Tally& a, const Tally& b) {
           b_wins ? b.best_rank : a.best_rank, b_wins ? b.best_id : a.best_id};
 }
 
-// Appends the chosen token and makes `row` the next step's input, or idle if that was the last.
-HARKEN_PORTABLE void take_token(Hypothesis& hypothesis, DecoderRow& row, const float* logits,
-                                const Tally& others, const Tally& times, const TokenRules& rules) {
-  const bool times_win = times.best_id >= 0 && times.peak + logf(times.mass) > others.peak;
-  const Tally tally = times_win ? times : merge(others, times);
-  const int32_t id = tally.best_id;
-  const float log_probability = id < 0 ? NAN : logits[id] - tally.peak - logf(tally.mass);
+// The ids that the next token comes from: only the times, if together they beat every other id.
+HARKEN_PORTABLE bool times_win(const Tally& others, const Tally& times) {
+  return times.best_id >= 0 && times.peak + logf(times.mass) > others.peak;
+}
 
-  if (!(log_probability + others.mass + times.mass > -INFINITY)) {
+// Makes `row` the next step's input, or idle if `id` was the last token.
+HARKEN_PORTABLE void append_token(Hypothesis& hypothesis, DecoderRow& row, int32_t id,
+                                  float log_probability, const TokenRules& rules) {
+  if (!(log_probability > -INFINITY)) {
     hypothesis.status = Hypothesis::kNonFinite;
   } else if (id == rules.end) {
     hypothesis.status = Hypothesis::kEnded;
@@ -100,6 +100,15 @@ HARKEN_PORTABLE void take_token(Hypothesis& hypothesis, DecoderRow& row, const f
   hypothesis.log_probability += log_probability;
   row.token = id;
   row.position = hypothesis.status == Hypothesis::kRunning ? row.position + 1 : DecoderRow::kIdle;
+}
+
+HARKEN_PORTABLE void take_token(Hypothesis& hypothesis, DecoderRow& row, const float* logits,
+                                const Tally& others, const Tally& times, const TokenRules& rules) {
+  const Tally tally = times_win(others, times) ? times : merge(others, times);
+  const int32_t id = tally.best_id;
+  const bool is_sound = id >= 0 && others.mass + times.mass >= 0;
+  append_token(hypothesis, row, id, is_sound ? logits[id] - tally.peak - logf(tally.mass) : NAN,
+               rules);
 }
 
 }  // namespace harken

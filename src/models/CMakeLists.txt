@@ -11,8 +11,12 @@ add_library(harken_models STATIC
   sensevoice_head.cpp
   sensevoice_weights.cpp
   weight_store.cpp
+  whisper/alignment.cpp
+  whisper/attempt.cpp
   whisper/config.cpp
+  whisper/device_hotwords.cpp
   whisper/network.cpp
+  whisper/prompt.cpp
   whisper/reading.cpp
   whisper/runner.cpp
   whisper/verdict.cpp

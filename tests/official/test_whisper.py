@@ -48,7 +48,7 @@ def official_stages(folder, samples, our_tokens):
 
 def run(harken, folder, samples, precision):
     ours = harken.stages(folder, samples, precision, "en")
-    tokens = ours["rows"].view(np.int32)[:, 2]
+    tokens = ours["rows"].view(np.int32)[:, 6]
     return ours, tokens, official_stages(folder, samples, tokens)
 
 

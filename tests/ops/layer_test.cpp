@@ -98,7 +98,8 @@ std::vector<Record> decode_among(Ops& ops, Arithmetic arithmetic, int count) {
   const Table own = rig.random(1, kWidth);
   std::vector<DecoderRow> rows(count);
   for (DecoderRow& row : rows) {
-    row.cache = rig.poisoned(cross.offset + ops.decoder().cache_bytes(cross.capacity, kWidth));
+    row.sound = row.text =
+        rig.poisoned(cross.offset + ops.decoder().cache_bytes(cross.capacity, kWidth));
     ops.decoder().fill_cache(rig.array(std::vector{row}), cross, keys, keys);
   }
   Table input = rig.random(count, kWidth);

@@ -1,10 +1,46 @@
 #include "backends/cpu/decoder.h"
 
+#include "backends/alignment_rules.h"
 #include "backends/cpu/head.h"
 #include "backends/cpu/tokens.h"
 
 namespace harken::cpu {
 namespace {
+
+// Columns that add_alignment() takes together.
+constexpr int kAlignedRun = 128;
+
+// DecoderOps::add_alignment() for columns `run` of one sequence, which is all of both matrices.
+void align_columns(Matrix out, Matrix weights, Span run, bool accumulate, Workspace& workspace) {
+  constexpr int kWidth = kAlignedRun + 2 * kMedianReach;
+  int sources[kWidth];
+  for (int i = 0; i < kWidth; ++i) {
+    sources[i] = mirrored_column(run.start - kMedianReach + i, weights.columns);
+  }
+  const Matrix near = workspace.sums.matrix(weights.rows, kWidth);
+  const auto count = static_cast<float>(weights.rows);
+  float means[kWidth] = {};
+  float scales[kWidth] = {};
+  for (int r = 0; r < near.rows; ++r) {
+    for (int i = 0; i < kWidth; ++i)
+      means[i] += near.row<float>(r)[i] = weights.row<float>(r)[sources[i]];
+  }
+  for (float& mean : means) mean /= count;
+  for (int r = 0; r < near.rows; ++r) {
+    auto* row = near.row<float>(r);
+    for (int i = 0; i < kWidth; ++i) row[i] -= means[i], scales[i] += row[i] * row[i];
+  }
+  for (float& scale : scales) scale = 1 / std::sqrt(scale / count + kLeastVariance);
+  for (int r = 0; r < near.rows; ++r) {
+    float standard[kWidth];
+    float medians[kAlignedRun];
+    std::transform(scales, scales + kWidth, near.row<float>(r), standard, std::multiplies());
+    for (int i = 0; i < kAlignedRun; ++i) medians[i] = median_of_seven(standard + i);
+    const float* values = weights.columns > kMedianReach ? medians : standard + kMedianReach;
+    float* to = out.row<float>(r) + run.start;
+    for (int i = 0; i < run.length; ++i) to[i] = (accumulate ? to[i] : 0) + values[i];
+  }
+}
 
 class CpuDecoder final : public DecoderOps {
  public:
@@ -42,7 +78,7 @@ class CpuDecoder final : public DecoderOps {
                            std::min(kPanel, section.capacity - first)};
       for (int head = 0; head < k.columns / kDecoderHead; ++head) {
         const Span columns = {head * kDecoderHead, kDecoderHead};
-        cached_head(rows[window], section, head)
+        cached_head(rows[window].sound, section, head)
             .store(first, part_of(k, source, columns), part_of(v, source, columns));
       }
     });
@@ -50,7 +86,7 @@ class CpuDecoder final : public DecoderOps {
 
   void cross_attention(Matrix out, Matrix q, const DecoderRow* rows,
                        CacheSection section) override {
-    run_cached(out, rows, section,
+    run_cached(out, rows, &DecoderRow::sound, section,
                [&](Span run, Span columns, const Head& head, Workspace& workspace) {
                  head.attend(part_of(out, run, columns), part_of(q, run, columns), section.capacity,
                              0, workspace);
@@ -59,7 +95,8 @@ class CpuDecoder final : public DecoderOps {
 
   void causal_attention(Matrix out, Matrix q, Matrix k, Matrix v, const DecoderRow* rows,
                         CacheSection section) override {
-    run_cached(out, rows, section,
+    inherit(std::span(rows, out.rows), section, out.columns / kDecoderHead);
+    run_cached(out, rows, &DecoderRow::text, section,
                [&](Span run, Span columns, const Head& head, Workspace& workspace) {
                  const int first = rows[run.start].position;
                  head.store(first, part_of(k, run, columns), part_of(v, run, columns));
@@ -73,9 +110,66 @@ class CpuDecoder final : public DecoderOps {
     cpu::choose_tokens(machine_, hypotheses, rows, logits, rules);
   }
 
+  void search_tokens(Search* searches, DecoderRow* rows, int beams, Matrix logits,
+                     const TokenRules& rules) override {
+    cpu::search_tokens(machine_, searches, rows, beams, logits, rules);
+  }
+
+  void cross_weights(Matrix out, Matrix q, const DecoderRow* rows, CacheSection section, int head,
+                     const int32_t* lengths) override {
+    constexpr int kRowsPerTask = 24;
+    runs_.clear();
+    for (int r = 0; r < out.rows; ++r) {
+      const bool joins =
+          r > 0 && rows[r - 1].sound == rows[r].sound && lengths[r - 1] == lengths[r];
+      if (!joins || runs_.back().length == kRowsPerTask) runs_.push_back({r, 0});
+      ++runs_.back().length;
+    }
+    machine_.run(static_cast<int>(runs_.size()), [&](int index, Workspace& workspace) {
+      const Span run = runs_[index];
+      const int length = lengths[run.start];
+      const Matrix scores =
+          cached_head(rows[run.start].sound, section, head)
+              .score(part_of(q, run, {head * kDecoderHead, kDecoderHead}), length, workspace);
+      for (int r = 0; r < run.length; ++r) {
+        auto* row = scores.row<float>(r);
+        const float factor = machine_.kernels.weigh_f32(row, length);
+        std::transform(row, row + length, out.row<float>(run.start + r),
+                       [factor](float weight) { return factor * weight; });
+      }
+    });
+  }
+
+  void add_alignment(Matrix out, Matrix weights, const Batch& batch, const int32_t* lengths,
+                     bool accumulate) override {
+    const int runs = ceil_div(out.columns, kAlignedRun);
+    machine_.run(batch.count * runs, [&](int index, Workspace& workspace) {
+      const Span rows = batch.spans[index / runs];
+      const Span columns = {0, lengths[rows.start]};
+      const int first = index % runs * kAlignedRun;
+      if (first >= columns.length) return;
+      align_columns(part_of(out, rows, columns), part_of(weights, rows, columns),
+                    {first, std::min(kAlignedRun, columns.length - first)}, accumulate, workspace);
+    });
+  }
+
  private:
-  Head cached_head(const DecoderRow& row, CacheSection section, int head) const {
-    std::byte* memory = static_cast<std::byte*>(row.cache) + section.offset +
+  // A pass of its own, because a source is also being written in the step itself.
+  void inherit(std::span<const DecoderRow> rows, CacheSection section, int heads) {
+    const auto branches = [](const DecoderRow& row) {
+      return row.position != DecoderRow::kIdle && row.source != nullptr;
+    };
+    if (std::ranges::none_of(rows, branches)) return;
+    machine_.run(static_cast<int>(rows.size()) * heads, [&](int index, Workspace& /*workspace*/) {
+      const DecoderRow& row = rows[index / heads];
+      if (!branches(row)) return;
+      cached_head(row.text, section, index % heads)
+          .copy_from(cached_head(row.source, section, index % heads), row.position);
+    });
+  }
+
+  Head cached_head(void* cache, CacheSection section, int head) const {
+    std::byte* memory = static_cast<std::byte*>(cache) + section.offset +
                         head * Head::bytes(precision_, section.capacity, kDecoderHead);
     return {machine_, precision_, memory, section.capacity, kDecoderHead};
   }
@@ -83,13 +177,14 @@ class CpuDecoder final : public DecoderOps {
   // Calls task(rows, head's columns, head, workspace) for each head of each run of rows that share
   // a cache, and clears the idle rows of `out`.
   template <class Task>
-  void run_cached(Matrix out, const DecoderRow* rows, CacheSection section, const Task& task) {
+  void run_cached(Matrix out, const DecoderRow* rows, void* DecoderRow::*cache,
+                  CacheSection section, const Task& task) {
     runs_.clear();
     for (int r = 0; r < out.rows; ++r) {
       if (rows[r].position == DecoderRow::kIdle) {
         std::fill_n(out.row<float>(r), out.columns, 0);
       } else if (r > 0 && rows[r - 1].position != DecoderRow::kIdle &&
-                 rows[r - 1].cache == rows[r].cache) {
+                 rows[r - 1].*cache == rows[r].*cache) {
         ++runs_.back().length;
       } else {
         runs_.push_back({r, 1});
@@ -100,7 +195,7 @@ class CpuDecoder final : public DecoderOps {
       const Span run = runs_[index / heads];
       const int head = index % heads;
       task(run, Span{head * kDecoderHead, kDecoderHead},
-           cached_head(rows[run.start], section, head), workspace);
+           cached_head(rows[run.start].*cache, section, head), workspace);
     });
   }
 

@@ -58,6 +58,32 @@ class Head {
       std::fill(steps + position, steps + capacity_, 0);
   }
 
+  // Takes over the first `count` positions of a head of the same shape.
+  void copy_from(const Head& other, int count) const {
+    std::memcpy(keys_, other.keys_, ceil_div(count, kPanel) * key_panel_bytes());
+    for (size_t at = 0; at < matrix_bytes(); at += value_panel_bytes()) {
+      std::memcpy(values_ + at, other.values_ + at, static_cast<size_t>(words(count)) * kLineBytes);
+    }
+    if (!is_int16_) return;
+    for (const int first : {0, capacity_})
+      std::copy_n(other.scales_ + first, count, scales_ + first);
+  }
+
+  // The scores of at most kQueryBlock queries for the first `keys` positions, as logarithms to
+  // base 2, in the workspace's sums.
+  Matrix score(Matrix q, int keys, Workspace& workspace) const {
+    const float softness = std::numbers::log2e_v<float> / std::sqrt(static_cast<float>(width_));
+    float factors[kQueryBlock];
+    std::fill_n(factors, q.rows, 1);
+    const Matrix queries = is_int16_ ? workspace.row.matrix(q.rows, words(width_)) : q;
+    if (is_int16_) machine_.kernels.round_to_int16(queries, factors, q, kLargestKey);
+    for (int r = 0; r < q.rows; ++r) factors[r] *= softness;
+    const Matrix scores = workspace.sums.matrix(q.rows, keys);
+    multiply(product(), scores, queries, {keys_, key_panel_bytes()},
+             {.column_scales = is_int16_ ? scales_ : nullptr, .row_scales = factors});
+    return scores;
+  }
+
   // Row r attends to the first `keys + growth * r` positions.
   void attend(Matrix out, Matrix q, int keys, int growth, Workspace& workspace) const {
     const RowBlocks blocks(q.rows, kQueryBlock, 1);
@@ -69,6 +95,9 @@ class Head {
   }
 
  private:
+  Multiply* product() const {
+    return is_int16_ ? machine_.isa.multiply_int16 : machine_.isa.multiply_f32;
+  }
   int words(int values) const { return is_int16_ ? ceil_div(values, 2) : values; }
   size_t matrix_bytes() const {
     return static_cast<size_t>(capacity_) * words(width_) * kWordBytes;
@@ -123,19 +152,9 @@ class Head {
 
   void attend_block(Matrix out, Matrix q, int keys, int growth, Workspace& workspace) const {
     const RowKernels& kernels = machine_.kernels;
-    Multiply* const kernel = is_int16_ ? machine_.isa.multiply_int16 : machine_.isa.multiply_f32;
     const int most_keys = keys + growth * (q.rows - 1);
-    const float softness = std::numbers::log2e_v<float> / std::sqrt(static_cast<float>(width_));
-
+    const Matrix scores = score(q, most_keys, workspace);
     float factors[kQueryBlock];
-    std::fill_n(factors, q.rows, 1);
-    const Matrix queries = is_int16_ ? workspace.row.matrix(q.rows, words(width_)) : q;
-    if (is_int16_) kernels.round_to_int16(queries, factors, q, kLargestKey);
-    for (int r = 0; r < q.rows; ++r) factors[r] *= softness;
-    const Matrix scores = workspace.sums.matrix(q.rows, most_keys);
-    multiply(kernel, scores, queries, {keys_, key_panel_bytes()},
-             {.column_scales = is_int16_ ? scales_ : nullptr, .row_scales = factors});
-
     const Matrix weights = is_int16_ ? workspace.inputs.matrix(q.rows, words(most_keys)) : scores;
     for (int r = 0; r < q.rows; ++r) {
       const int count = keys + growth * r;
@@ -145,7 +164,7 @@ class Head {
                              : kernels.weigh_f32(row, count);
       std::fill(row + words(count), row + weights.columns, 0);
     }
-    multiply(kernel, out, weights, {values_, value_panel_bytes()}, {.row_scales = factors});
+    multiply(product(), out, weights, {values_, value_panel_bytes()}, {.row_scales = factors});
   }
 
   const Machine& machine_;

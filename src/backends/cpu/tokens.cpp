@@ -91,7 +91,20 @@ struct Choice {
     }
     return tally;
   }
+
+  Tally others() const { return tally(allowed.first_other, rules.first_time); }
+  Tally times() const {
+    return tally(std::max(allowed.first_time, rules.first_time),
+                 std::min(allowed.time_end, rules.vocabulary));
+  }
 };
+
+Choice begin_choice(const Machine& machine, const Hypothesis& hypothesis, const float* logits,
+                    const TokenRules& rules, Workspace& workspace) {
+  return {machine.kernels, hypothesis,
+          rules,           allowed_tokens(hypothesis, rules),
+          logits,          workspace.row.reserve<float>(rules.vocabulary)};
+}
 
 }  // namespace
 
@@ -131,18 +144,31 @@ void choose_tokens(Machine& machine, Hypothesis* hypotheses, DecoderRow* rows, M
                    const TokenRules& rules) {
   machine.run(logits.rows, [&](int r, Workspace& workspace) {
     if (rows[r].position == DecoderRow::kIdle) return;
-    const Choice choice = {machine.kernels,
-                           hypotheses[r],
-                           rules,
-                           allowed_tokens(hypotheses[r], rules),
-                           logits.row<float>(r),
-                           workspace.row.reserve<float>(rules.vocabulary)};
-    const AllowedTokens& allowed = choice.allowed;
-    const Tally others = choice.tally(allowed.first_other, rules.first_time);
-    const Tally times = choice.tally(std::max(allowed.first_time, rules.first_time),
-                                     std::min(allowed.time_end, rules.vocabulary));
-    take_token(hypotheses[r], rows[r], choice.logits, others, times, rules);
+    const Choice choice =
+        begin_choice(machine, hypotheses[r], logits.row<float>(r), rules, workspace);
+    take_token(hypotheses[r], rows[r], choice.logits, choice.others(), choice.times(), rules);
   });
+}
+
+void search_tokens(Machine& machine, Search* searches, DecoderRow* rows, int beams, Matrix logits,
+                   const TokenRules& rules) {
+  auto* offers = machine.shared.outputs.reserve<Offers>(logits.rows);
+  machine.run(logits.rows, [&](int r, Workspace& workspace) {
+    offers[r] = {};
+    if (rows[r].position == DecoderRow::kIdle) return;
+    const Search& search = searches[r / beams];
+    const float* row = logits.row<float>(r);
+    const Choice choice = begin_choice(machine, search.beams[r % beams], row, rules, workspace);
+    Shortlist list(search, choice.hypothesis, beams, row, choice.others(), choice.times());
+    const int end = rules.first_time;
+    for (int id = 0; (id = machine.kernels.find_above(row, id, end, list.floor)) < end; ++id) {
+      if (is_allowed(id, choice.allowed, rules)) list.show(id, row[id]);
+    }
+    offers[r] = list.offers;
+  });
+  for (int first = 0; first < logits.rows; first += beams) {
+    advance_beams(searches[first / beams], rows + first, offers + first, beams, rules);
+  }
 }
 
 }  // namespace harken::cpu

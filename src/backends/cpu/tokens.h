@@ -1,9 +1,9 @@
-// From logits to probabilities and ids: the operations of these names in Ops.
+// From logits to probabilities and ids: the operations of these names in Ops and DecoderOps.
 #pragma once
 
 #include "backends/cpu/linear.h"
 #include "backends/cpu/machine.h"
-#include "backends/ops.h"
+#include "backends/decoder_ops.h"
 
 namespace harken::cpu {
 
@@ -13,6 +13,9 @@ void top_tokens(Machine& machine, TopTokens* out, Matrix in, const PanelLinear& 
                 const uint8_t* allowed, int count);
 
 void choose_tokens(Machine& machine, Hypothesis* hypotheses, DecoderRow* rows, Matrix logits,
+                   const TokenRules& rules);
+
+void search_tokens(Machine& machine, Search* searches, DecoderRow* rows, int beams, Matrix logits,
                    const TokenRules& rules);
 
 }  // namespace harken::cpu

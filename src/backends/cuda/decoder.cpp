@@ -44,15 +44,49 @@ class CudaDecoder final : public DecoderOps {
 
   void choose_tokens(Hypothesis* hypotheses, DecoderRow* rows, Matrix logits,
                      const TokenRules& rules) override {
-    const int blocks = ceil_div(rules.first_time, kIdsPerBlock) +
-                       ceil_div(rules.vocabulary - rules.first_time, kIdsPerBlock);
-    device_.launch(kernel::choose_tokens, {logits.rows, blocks},
+    const Launch shape = tally_shape(logits, rules);
+    device_.launch(kernel::choose_tokens, shape,
                    {hypotheses, rows, logits, rules,
-                    device_.results<Tally>(static_cast<size_t>(logits.rows) * blocks),
+                    device_.results<Tally>(static_cast<size_t>(shape.x) * shape.y),
                     device_.arrivals(logits.rows)});
   }
 
+  void search_tokens(Search* searches, DecoderRow* rows, int beams, Matrix logits,
+                     const TokenRules& rules) override {
+    const Launch shape = tally_shape(logits, rules);
+    const size_t tallies = static_cast<size_t>(shape.x) * shape.y;
+    auto* partials =
+        device_.results<Tally>(tallies + ceil_div(logits.rows * sizeof(Offers), sizeof(Tally)));
+    const SearchArguments arguments = {
+        {nullptr, rows, logits, rules, partials, device_.arrivals(logits.rows)},
+        searches,
+        reinterpret_cast<Offers*>(partials + tallies),
+        beams};
+    device_.launch(kernel::offer_tokens, shape, arguments);
+    device_.launch(kernel::follow_offers, {logits.rows / beams}, arguments);
+  }
+
+  void cross_weights(Matrix out, Matrix q, const DecoderRow* rows, CacheSection section, int head,
+                     const int32_t* lengths) override {
+    device_.launch(
+        kernel::cross_weights, {out.rows},
+        {{.out = out, .q = q, .rows = rows, .offset = section.offset, .capacity = section.capacity},
+         lengths,
+         head});
+  }
+
+  void add_alignment(Matrix out, Matrix weights, const Batch& batch, const int32_t* lengths,
+                     bool accumulate) override {
+    device_.launch(kernel::add_alignment, {ceil_div(out.columns, kAlignedColumns), batch.count},
+                   {out, weights, batch.spans, lengths, accumulate});
+  }
+
  private:
+  static Launch tally_shape(Matrix logits, const TokenRules& rules) {
+    return {logits.rows, ceil_div(rules.first_time, kIdsPerBlock) +
+                             ceil_div(rules.vocabulary - rules.first_time, kIdsPerBlock)};
+  }
+
   Device& device_;
   const Traits& traits_;
 };

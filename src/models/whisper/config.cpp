@@ -12,9 +12,10 @@
 namespace harken {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WhisperStack, layers, hidden, positions)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AttentionHead, layer, head)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WhisperConfig, width, mels, vocabulary, encoder, decoder,
                                    tied_head, end_token, translate_token, languages, suppressed,
-                                   suppressed_first, tokens_per_second)
+                                   suppressed_first, alignment_heads, tokens_per_second)
 
 namespace {
 
@@ -31,6 +32,25 @@ constexpr std::string_view kLanguages[] = {
 
 constexpr const char* kRemedy = "Use the folder as transformers' save_pretrained() writes it.";
 constexpr int kLargestVocabulary = 1 << 20;
+
+bool has_alignment_heads(const WhisperConfig& config) {
+  const auto exists = [&](const AttentionHead& at) {
+    return at.layer >= 0 && at.layer < config.decoder.layers && at.head >= 0 &&
+           at.head < config.width / WhisperConfig::kHeadWidth;
+  };
+  return !config.alignment_heads.empty() && std::ranges::all_of(config.alignment_heads, exists);
+}
+
+// A fine-tune may name none, or still those of a deeper model that it was distilled from.
+void mend_alignment_heads(WhisperConfig& config) {
+  if (has_alignment_heads(config)) return;
+  config.alignment_heads.clear();
+  for (int layer = config.decoder.layers / 2; layer < config.decoder.layers; ++layer) {
+    for (int head = 0; head < config.width / WhisperConfig::kHeadWidth; ++head) {
+      config.alignment_heads.push_back({layer, head});
+    }
+  }
+}
 
 void check(const WhisperConfig& config, const Path& source) {
   const auto require = [&](const char* what, int value, int least, int most, int multiple = 1) {
@@ -132,7 +152,7 @@ void find_special_tokens(WhisperConfig& config, const std::vector<std::string>& 
 }
 
 // generation_config.json has the last word, but a fine-tune may lack it or its lists.
-void read_suppression(WhisperConfig& config, const Json& model, const Path& folder) {
+void read_generation(WhisperConfig& config, const Json& model, const Path& folder) {
   const Path path = folder / "generation_config.json";
   const Json generation = path_exists(path) ? read_json(path) : Json::object();
   const auto list = [&](const char* key, const std::vector<int>& otherwise) {
@@ -144,6 +164,10 @@ void read_suppression(WhisperConfig& config, const Json& model, const Path& fold
   };
   config.suppressed = list("suppress_tokens", {});
   config.suppressed_first = list("begin_suppress_tokens", {config.end_token});
+  if (generation.contains("alignment_heads")) {
+    for (const Json& pair : generation.at("alignment_heads"))
+      config.alignment_heads.push_back({pair.at(0), pair.at(1)});
+  }
 }
 
 WhisperVocabulary decode_spellings(std::span<const std::string> spellings) {
@@ -182,8 +206,9 @@ WhisperDescription read_whisper_description(const Path& folder) try {
   WhisperConfig config = read_shapes(json, path);
   const std::vector<std::string> spellings = read_spellings(folder);
   find_special_tokens(config, spellings, folder);
-  read_suppression(config, json, folder);
+  read_generation(config, json, folder);
   check(config, folder);
+  mend_alignment_heads(config);
   return {config, decode_spellings(std::span(spellings).first(config.end_token))};
 } catch (const Json::exception& error) {
   refuse_model(folder, "its settings are not Whisper's (", error.what(), "). ", kRemedy);
@@ -194,6 +219,7 @@ std::string serialize(const WhisperConfig& config) { return Json(config).dump();
 WhisperConfig deserialize_whisper_config(const std::string& text, const Path& source) try {
   auto config = Json::parse(text).get<WhisperConfig>();
   check(config, source);
+  mend_alignment_heads(config);
   return config;
 } catch (const Json::exception& error) {
   refuse_model(source, "its settings are malformed (", error.what(), "). ", kDamagedRemedy);

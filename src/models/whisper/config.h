@@ -19,6 +19,12 @@ struct WhisperStack {
   int positions = 0;
 };
 
+// A head of the decoder's cross-attention.
+struct AttentionHead {
+  int layer = 0;
+  int head = 0;
+};
+
 struct WhisperConfig {
   static constexpr int kHeadWidth = 64;
   static constexpr int kTimeTokens = 1501;
@@ -36,16 +42,20 @@ struct WhisperConfig {
   std::vector<std::string> languages;  // from start_token() + 1 on; none in an English-only model
   std::vector<int> suppressed;
   std::vector<int> suppressed_first;
+  std::vector<AttentionHead> alignment_heads;  // those that follow the speech; at least one
 
   // Set in seeded models alone, whose random weights never end a sentence.
   double tokens_per_second = 0;
 
   int start_token() const { return end_token + 1; }
   int transcribe_token() const { return translate_token + 1; }
+  int context_token() const { return translate_token + 3; }
   int no_speech_token() const { return translate_token + 4; }
   int no_times_token() const { return translate_token + 5; }
   int first_time_token() const { return translate_token + 6; }
   int64_t window_samples() const { return int64_t{encoder.positions} * kSamplesPerRow; }
+  // The models whose decoder was cut short, as turbo's was, were then trained to transcribe alone.
+  bool can_translate() const { return !languages.empty() && decoder.layers >= encoder.layers; }
 };
 
 // The bytes of the tokens below the end token.

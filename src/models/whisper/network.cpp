@@ -4,7 +4,6 @@
 #include <numbers>
 #include <numeric>
 
-#include "backends/decoder_ops.h"
 #include "models/front_end.h"
 
 namespace harken {
@@ -47,16 +46,12 @@ WhisperParameters::WhisperParameters(Ops& ops, const WhisperSource& source, Prec
       sound_bytes(ops.decoder().cache_bytes(config.encoder.positions, config.width)),
       text_bytes(ops.decoder().cache_bytes(config.decoder.positions, config.width)) {}
 
-size_t WhisperParameters::cache_bytes() const {
-  return config.decoder.layers * (sound_bytes + text_bytes);
-}
-
 CacheSection WhisperParameters::sound_section(int layer) const {
-  return {layer * (sound_bytes + text_bytes), config.encoder.positions};
+  return {layer * sound_bytes, config.encoder.positions};
 }
 
 CacheSection WhisperParameters::text_section(int layer) const {
-  return {sound_section(layer).offset + sound_bytes, config.decoder.positions};
+  return {layer * text_bytes, config.decoder.positions};
 }
 
 struct WhisperNetwork::LayerScratch {
@@ -78,9 +73,10 @@ struct WhisperNetwork::DecoderLayout {
   DecoderRow* rows;
   Matrix x, query;
   LayerScratch scratch;
-  Matrix logits;  // these three not for a prompt
+  Matrix logits;  // the rest only where the stage needs them
   Matrix impressions;
   Hypothesis* hypotheses;
+  Search* searches;
 };
 
 double WhisperNetwork::encoder_operations() const {
@@ -151,7 +147,7 @@ void WhisperNetwork::encode(std::span<const Sound> windows) {
     workspace_.upload(to + kMirrored + size, tail);
     frames.add(2 * config.encoder.positions);
     rows.add(config.encoder.positions);
-    caches.push_back({.cache = window.cache});
+    caches.push_back(window.row(0, 0));
   }
   std::vector<Span> spans;
   for (const Packing* packing : {&samples, &frames, &rows}) packing->append_to(spans, count);
@@ -205,29 +201,37 @@ void WhisperNetwork::run_encoder(const EncoderLayout& at) {
   }
 }
 
-WhisperNetwork::DecoderLayout WhisperNetwork::begin_decoder(Stage stage,
-                                                            std::vector<DecoderRow> rows) {
+WhisperNetwork::DecoderLayout WhisperNetwork::plan_decoder(int rows, bool scored) {
   const WhisperConfig& config = model_.config;
-  const auto wanted = static_cast<int>(rows.size());
-  const int count = workspace_.bucket(wanted, wanted <= 4 ? 1 : 8);
-  const int scored = stage == kPrompt ? 0 : count;
-  const DecoderLayout at = workspace_.plan([&]() -> DecoderLayout {
-    return {.rows = workspace_.array<DecoderRow>(count),
-            .x = workspace_.matrix(count, config.width),
-            .query = workspace_.operand(count, config.width),
-            .scratch = plan_layer(count, config.decoder.hidden),
-            // Rows of a round length can be written with whole vectors.
-            .logits = workspace_.matrix(scored, round_up(config.vocabulary, 128))
-                          .slice_columns(0, config.vocabulary),
-            .impressions = workspace_.matrix(scored, impression_width(config)),
-            .hypotheses = workspace_.array<Hypothesis>(scored)};
+  return {.rows = workspace_.array<DecoderRow>(rows),
+          .x = workspace_.matrix(rows, config.width),
+          .query = workspace_.operand(rows, config.width),
+          .scratch = plan_layer(rows, config.decoder.hidden),
+          // Rows of a round length can be written with whole vectors.
+          .logits = workspace_.matrix(scored ? rows : 0, round_up(config.vocabulary, 128))
+                        .slice_columns(0, config.vocabulary)};
+}
+
+WhisperNetwork::DecoderLayout WhisperNetwork::begin_decoder(Stage stage,
+                                                            std::vector<DecoderRow> rows,
+                                                            int beams) {
+  const int wanted = static_cast<int>(rows.size()) / beams;
+  const int count = workspace_.bucket(wanted, wanted <= 4 ? 1 : beams > 1 ? 4 : 8);
+  const DecoderLayout at = workspace_.plan([&] {
+    DecoderLayout layout = plan_decoder(count * beams, stage != kPrompt);
+    if (stage == kListen)
+      layout.impressions = workspace_.matrix(count, impression_width(model_.config));
+    if (stage == kExtend) layout.hypotheses = workspace_.array<Hypothesis>(count);
+    if (stage == kSearch) layout.searches = workspace_.array<Search>(count);
+    return layout;
   });
-  rows.resize(count, {.position = DecoderRow::kIdle});
+  rows.resize(at.x.rows, {.position = DecoderRow::kIdle});
   workspace_.upload(at.rows, rows);
   return at;
 }
 
-void WhisperNetwork::run_decoder(const DecoderLayout& at) {
+void WhisperNetwork::run_decoder(const DecoderLayout& at,
+                                 const std::function<void(int)>& after_query) {
   Ops& ops = model_.ops;
   const WhisperWeights& weights = model_.weights;
   const Matrix context = at.scratch.context;
@@ -240,6 +244,7 @@ void WhisperNetwork::run_decoder(const DecoderLayout& at) {
     ops.decoder().causal_attention(context, q, k, v, at.rows, model_.text_section(i));
     ops.linear(at.x, context, *layer.out.linear, kAdd);
     ops.norm_linear(at.query, at.x, layer.cross_query.norm, *layer.cross_query.linear, {});
+    if (after_query) after_query(i);
     ops.decoder().cross_attention(context, at.query, at.rows, model_.sound_section(i));
     ops.linear(at.x, context, *layer.cross_out.linear, kAdd);
     ops.feed_forward(at.x, at.scratch.hidden, layer.up.norm, *layer.up.linear, Activation::kGelu,
@@ -253,7 +258,7 @@ void WhisperNetwork::run_decoder(const DecoderLayout& at) {
 std::vector<FirstImpression> WhisperNetwork::listen(std::span<const Sound> windows) {
   const WhisperConfig& config = model_.config;
   std::vector<DecoderRow> rows;
-  for (const Sound& window : windows) rows.push_back({window.cache, config.start_token(), 0});
+  for (const Sound& window : windows) rows.push_back(window.row(config.start_token(), 0));
   const DecoderLayout at = begin_decoder(kListen, rows);
   workspace_.replay({kListen, at.x.rows}, [&] {
     run_decoder(at);
@@ -294,6 +299,69 @@ void WhisperNetwork::extend(std::vector<Hypothesis>& hypotheses,
     });
   }
   hypotheses = workspace_.download(at.hypotheses, hypotheses.size());
+}
+
+void WhisperNetwork::extend(std::vector<Search>& searches, const std::vector<DecoderRow>& rows,
+                            int beams, int steps) {
+  const DecoderLayout at = begin_decoder(kSearch, rows, beams);
+  workspace_.upload(at.searches, searches);
+  for (int step = 0; step < steps; ++step) {
+    workspace_.replay({kSearch, at.x.rows, beams}, [&] {
+      run_decoder(at);
+      model_.ops.decoder().search_tokens(at.searches, at.rows, beams,
+                                         at.logits.slice_columns(0, model_.rules.vocabulary),
+                                         model_.rules);
+    });
+  }
+  searches = workspace_.download(at.searches, searches.size());
+}
+
+std::vector<Affinity> WhisperNetwork::align(std::span<const Script> scripts) {
+  Packing packing;
+  std::vector<DecoderRow> rows;
+  std::vector<int32_t> lengths;
+  for (const auto& [window, tokens] : scripts) {
+    packing.add(static_cast<int>(tokens.size()));
+    for (int i = 0; i < tokens.size(); ++i) rows.push_back(window.row(tokens[i], i));
+    const auto length = static_cast<int32_t>(window.samples.size() / WhisperConfig::kSamplesPerRow);
+    lengths.resize(rows.size(), std::max(length, 1));
+  }
+  struct Layout {
+    DecoderLayout decoder;
+    Span* spans;
+    int32_t* lengths;
+    Matrix weights, sums;
+  };
+  const int columns = std::ranges::max(lengths);
+  const Layout at = workspace_.plan([&]() -> Layout {
+    return {plan_decoder(packing.total, false), workspace_.array<Span>(scripts.size()),
+            workspace_.array<int32_t>(rows.size()), workspace_.matrix(packing.total, columns),
+            workspace_.matrix(packing.total, columns)};
+  });
+  workspace_.upload(at.decoder.rows, rows);
+  workspace_.upload(at.spans, packing.spans);
+  workspace_.upload(at.lengths, lengths);
+
+  // Not replayed: hardly two calls have the same sizes.
+  DecoderOps& ops = model_.ops.decoder();
+  const Batch batch = {at.spans, static_cast<int>(scripts.size()), packing.longest};
+  int heads = 0;
+  run_decoder(at.decoder, [&](int layer) {
+    for (const AttentionHead& head : model_.config.alignment_heads) {
+      if (head.layer != layer) continue;
+      ops.cross_weights(at.weights, at.decoder.query, at.decoder.rows, model_.sound_section(layer),
+                        head.head, at.lengths);
+      ops.add_alignment(at.sums, at.weights, batch, at.lengths, heads++ > 0);
+    }
+  });
+
+  std::vector<Affinity> all;
+  for (const Span span : packing.spans) {
+    all.push_back({workspace_.download(at.sums.row<float>(span.start),
+                                       static_cast<size_t>(span.length) * columns),
+                   columns, lengths[span.start], heads});
+  }
+  return all;
 }
 
 }  // namespace harken

@@ -6,7 +6,10 @@
 #include <utility>
 
 #include "audio/power.h"
+#include "models/whisper/device_hotwords.h"
 #include "models/whisper/network.h"
+#include "models/whisper/prompt.h"
+#include "models/whisper/reading.h"
 #include "models/whisper/verdict.h"
 
 namespace harken {
@@ -23,7 +26,10 @@ struct Whisper final : Recognizer {
         .languages = config.languages.empty() ? std::vector<std::string>{"en"} : config.languages,
         .longest_piece = config.window_samples(),
         .pads_pieces = true,
-        .shares_language = config.languages.size() > 1};
+        .shares_language = config.languages.size() > 1,
+        .can_prompt = true,
+        .can_translate = config.can_translate(),
+        .most_beams = Search::kMostBeams};
   }
 
   const Abilities& abilities() const override { return can; }
@@ -34,55 +40,126 @@ struct Whisper final : Recognizer {
   Abilities can;
 };
 
-// A task on its way. It keeps one cache through listening, decoding and every retry.
+// Caches of one size. Freeing one would void every recording, so they are kept.
+class CachePool {
+ public:
+  CachePool(Ops& ops, size_t bytes) : ops_(ops), bytes_(bytes) {}
+
+  void fill(std::vector<Buffer>& caches, size_t count) {
+    while (caches.size() < count) {
+      if (spares_.empty()) spares_.push_back(ops_.allocate(bytes_));
+      caches.push_back(std::move(spares_.back()));
+      spares_.pop_back();
+    }
+  }
+  void take_back(std::vector<Buffer>& caches) {
+    std::ranges::move(caches, std::back_inserter(spares_));
+  }
+
+ private:
+  Ops& ops_;
+  size_t bytes_;
+  std::vector<Buffer> spares_;
+};
+
+// A task on its way. It keeps its caches through listening, every attempt and alignment.
 struct Window {
-  enum Stage { kToEncode, kToDecode, kFinished };
+  enum Stage { kToEncode, kToPrompt, kToDecode, kFinished };
 
   Task* task;
-  Buffer cache;
+  int beams;  // of its first attempt; the others sample, with one
+  std::vector<Buffer> sound_cache;
+  std::vector<Buffer> text_caches;
   Stage stage = kToEncode;
   int64_t offset = 0;  // into the task's samples: what lies before has been read
   std::span<const float> samples;
   Evidence evidence;
   DecoderRow prompt_end;
-  int attempt = 0;
-  Hypothesis hypothesis;
+  int attempts = 0;  // that have ended
+  Search search;     // plain decoding has only its first hypothesis
+  Attempt latest;
   Attempt best;
+
+  WhisperNetwork::Sound sound() const {
+    return {samples, sound_cache[0].get(), text_caches[0].get()};
+  }
+
+  // How many beams the present attempt searches with; 0 if it only takes each best token.
+  int searched_beams() const {
+    if (beams > 1 && attempts == 0) return beams;
+    return search.hotwords.states != nullptr ? 1 : 0;
+  }
+
+  DecoderRow next_row(int beam) const {
+    const Hypothesis& hypothesis = search.beams[beam];
+    DecoderRow row = prompt_end;
+    row.text = text_caches[beam].get();
+    if (hypothesis.parent != beam) row.source = text_caches[hypothesis.parent].get();
+    if (hypothesis.count > 0) row.token = hypothesis.tokens[hypothesis.count - 1];
+    row.position = hypothesis.status == Hypothesis::kRunning ? row.position + hypothesis.count
+                                                             : DecoderRow::kIdle;
+    return row;
+  }
+
+  bool is_running() const {
+    return std::ranges::count(search.beams, Hypothesis::kRunning, &Hypothesis::status) > 0;
+  }
 };
+
+using Windows = std::vector<Window*>;
+
+template <class Test>
+Windows those_of(const Windows& windows, Test test) {
+  Windows found;
+  std::ranges::copy_if(windows, std::back_inserter(found),
+                       [&](Window* window) { return test(*window); });
+  return found;
+}
 
 class WhisperRunner final : public Runner {
  public:
   WhisperRunner(const Whisper& model, const RunnerOptions& options)
-      : model_(model), config_(model.description.config), network_(model.parameters, options.tap) {
+      : model_(model),
+        config_(model.description.config),
+        network_(model.parameters, options.tap),
+        prompter_(model.description),
+        hotwords_(model.parameters.ops, model.description),
+        sound_caches_(model.parameters.ops, model.parameters.sound_cache_bytes()),
+        text_caches_(model.parameters.ops, model.parameters.text_cache_bytes()) {
     const Ops& ops = model.parameters.ops;
     const bool on_gpu = ops.traits().asynchronous;
-    const size_t memory = std::min(options.memory_bytes, ops.free_memory() / 2);
+    memory_ = std::min(options.memory_bytes, ops.free_memory() / 2);
     const double in_one_step =
         options.step_seconds * ops.traits().operations_per_second / network_.encoder_operations();
     // Eight windows fill a large GPU, and the memory is better spent on decoding more at once.
     encoder_batch_ = std::clamp<size_t>(
-        std::min(static_cast<size_t>(in_one_step), memory / 8 / network_.encoder_bytes()), 1, 8);
+        std::min(static_cast<size_t>(in_one_step), memory_ / 8 / network_.encoder_bytes()), 1, 8);
     // On a CPU, more windows would gain little, and delay the first one's text.
-    most_windows_ = std::clamp<size_t>(memory / model.parameters.cache_bytes(), 1, on_gpu ? 64 : 4);
+    most_windows_ = std::clamp<size_t>(memory_ / cache_bytes(1), 1, on_gpu ? 64 : 4);
     steps_per_wait_ = on_gpu && !options.tap ? 8 : 1;
   }
 
   size_t appetite() const override { return most_windows_ * config_.window_samples(); }
 
   bool admit(Task& task) override {
-    if (windows_.size() == most_windows_) return false;
-    windows_.push_back({.task = &task});
+    const int beams = beams_for(task.request);
+    size_t bytes = cache_bytes(beams);
+    for (const Window& window : windows_) bytes += cache_bytes(window.beams);
+    if (!windows_.empty() && (windows_.size() == most_windows_ || bytes > memory_)) return false;
+    windows_.push_back({.task = &task, .beams = beams});
     advance(windows_.back(), 0);
     return true;
   }
 
   std::vector<Task*> step() override {
     // Encoding comes first, so that as many windows as possible are decoded together.
-    if (const auto waiting = at_stage(Window::kToEncode); !waiting.empty()) {
-      begin(std::span(waiting).first(std::min(waiting.size(), encoder_batch_)));
-    } else if (const auto decoding = at_stage(Window::kToDecode); !decoding.empty()) {
-      decode(decoding);
+    if (Windows waiting = at_stage(Window::kToEncode); !waiting.empty()) {
+      waiting.resize(std::min(waiting.size(), encoder_batch_));
+      begin(waiting);
+    } else {
+      decode(at_stage(Window::kToDecode));
     }
+    start_attempts(at_stage(Window::kToPrompt));
     std::vector<Task*> finished;
     for (const Window* window : at_stage(Window::kFinished)) finished.push_back(window->task);
     for (Task* task : finished) cancel(*task);
@@ -92,15 +169,32 @@ class WhisperRunner final : public Runner {
   void cancel(Task& task) override {
     const auto window = std::ranges::find(windows_, &task, &Window::task);
     if (window == windows_.end()) return;
-    if (window->cache) spare_caches_.push_back(std::move(window->cache));
+    sound_caches_.take_back(window->sound_cache);
+    text_caches_.take_back(window->text_caches);
     windows_.erase(window);
   }
 
  private:
   bool has_fixed_rate() const { return config_.tokens_per_second > 0; }
 
-  std::vector<Window*> at_stage(Window::Stage stage) {
-    std::vector<Window*> found;
+  static bool has_hotwords(const Request& request) {
+    return !request.listen_only && request.hotwords && !request.hotwords->empty();
+  }
+
+  static int beams_for(const Request& request) {
+    // One beam cannot go back on a hotword that it has begun, nor wait to see if one is coming.
+    constexpr int kBeamsForHotwords = 5;
+    if (request.listen_only) return 1;
+    if (request.beams <= 0) return has_hotwords(request) ? kBeamsForHotwords : 1;
+    return std::min(request.beams, Search::kMostBeams);
+  }
+
+  size_t cache_bytes(int beams) const {
+    return model_.parameters.sound_cache_bytes() + beams * model_.parameters.text_cache_bytes();
+  }
+
+  Windows at_stage(Window::Stage stage) {
+    Windows found;
     for (Window& window : windows_) {
       if (window.stage == stage) found.push_back(&window);
     }
@@ -114,34 +208,19 @@ class WhisperRunner final : public Runner {
     window.stage = window.samples.size() < kShortestSound ? Window::kFinished : Window::kToEncode;
   }
 
-  Buffer take_cache() {
-    if (spare_caches_.empty())
-      return model_.parameters.ops.allocate(model_.parameters.cache_bytes());
-    Buffer cache = std::move(spare_caches_.back());
-    spare_caches_.pop_back();
-    return cache;
-  }
-
-  void begin(std::span<Window* const> windows) {
+  void begin(const Windows& windows) {
     std::vector<WhisperNetwork::Sound> sounds;
     for (Window* window : windows) {
-      if (!window->cache) window->cache = take_cache();
-      sounds.push_back({window->samples, window->cache.get()});
+      sound_caches_.fill(window->sound_cache, 1);
+      text_caches_.fill(window->text_caches, window->beams);
+      sounds.push_back(window->sound());
     }
     network_.encode(sounds);
     const std::vector<FirstImpression> impressions = network_.listen(sounds);
-
-    std::vector<DecoderRow> prompts;
     for (size_t i = 0; i < windows.size(); ++i) {
-      Window& window = *windows[i];
-      if (!take_impression(window, impressions[i])) continue;
-      const std::vector<int> tokens = prompt(window.task->hearing.language);
-      const int last = static_cast<int>(tokens.size()) - 1;
-      for (int at = 1; at < last; ++at) prompts.push_back({window.cache.get(), tokens[at], at});
-      window.prompt_end = {window.cache.get(), tokens[last], last};
-      start_attempt(window, 0);
+      windows[i]->attempts = 0;
+      if (take_impression(*windows[i], impressions[i])) windows[i]->stage = Window::kToPrompt;
     }
-    network_.prompt(prompts);
   }
 
   // Returns whether the window is to be decoded.
@@ -171,75 +250,163 @@ class WhisperRunner final : public Runner {
     return false;
   }
 
-  std::vector<int> prompt(const std::string& language) const {
-    std::vector<int> tokens = {config_.start_token()};
-    if (!config_.languages.empty()) {
-      const auto index = std::ranges::find(config_.languages, language) - config_.languages.begin();
-      tokens.push_back(config_.start_token() + 1 + static_cast<int>(index));
-      tokens.push_back(config_.transcribe_token());
+  void start_attempts(const Windows& windows) {
+    std::vector<DecoderRow> rows;
+    for (Window* window : windows) {
+      const Request& request = window->task->request;
+      const std::string& language = window->task->hearing.language;
+      std::vector<int> tokens = prompter_.context(request, language);
+      const int listened = tokens.empty() ? 1 : 0;  // the start token is then at position 0 already
+      std::ranges::copy(
+          prompter_.instructions(request, language, model_.parameters.rules.with_times != 0),
+          std::back_inserter(tokens));
+      const int last = static_cast<int>(tokens.size()) - 1;
+      for (int at = listened; at < last; ++at) rows.push_back(window->sound().row(tokens[at], at));
+      window->prompt_end = window->sound().row(tokens[last], last);
+      reset_search(*window);
+      window->stage = Window::kToDecode;
     }
-    if (model_.parameters.rules.with_times == 0) tokens.push_back(config_.no_times_token());
-    return tokens;
+    network_.prompt(rows);
   }
 
-  void start_attempt(Window& window, int attempt) const {
+  void reset_search(Window& window) {
+    constexpr int kAroundScript = 5;  // the instructions and the end token, for alignment
     int limit =
-        std::min(Hypothesis::kCapacity, config_.decoder.positions - window.prompt_end.position);
+        std::min(Hypothesis::kCapacity,
+                 config_.decoder.positions - std::max(window.prompt_end.position, kAroundScript));
     if (has_fixed_rate()) {
       const double tokens = config_.tokens_per_second * window.samples.size() / kSampleRate;
       limit = std::clamp(static_cast<int>(std::lround(tokens)), 1, limit);
     }
-    window.stage = Window::kToDecode;
-    window.attempt = attempt;
-    window.hypothesis = {.limit = limit,
-                         .may_end = has_fixed_rate() ? 0 : 1,
-                         .temperature = static_cast<float>(attempt) / (kAttempts - 1),
-                         .seed = static_cast<uint32_t>(attempt)};
+    Search& search = window.search = {};
+    const Request& request = window.task->request;
+    if (has_hotwords(request)) search.hotwords = hotwords_.steps(request.hotwords);
+    for (Hypothesis& hypothesis : search.beams) hypothesis.status = Hypothesis::kVacant;
+    search.beams[0] = {.limit = limit,
+                       .may_end = has_fixed_rate() ? 0 : 1,
+                       .temperature = static_cast<float>(window.attempts) / (kAttempts - 1),
+                       .seed = static_cast<uint32_t>(window.attempts)};
   }
 
-  void decode(std::span<Window* const> windows) {
-    std::vector<Hypothesis> hypotheses;
+  void decode(const Windows& windows) {
+    for (int beams = 0; beams <= Search::kMostBeams; ++beams) {
+      const Windows alike =
+          those_of(windows, [&](const Window& window) { return window.searched_beams() == beams; });
+      if (!alike.empty()) extend(alike, beams);
+    }
+
+    Windows ended;
+    for (Window* window :
+         those_of(windows, [](const Window& window) { return !window.is_running(); })) {
+      const Hypothesis& result =
+          window->searched_beams() > 0 ? window->search.best : window->search.beams[0];
+      if (result.status == Hypothesis::kNonFinite) {
+        fail_window(*window);
+        continue;
+      }
+      window->task->hearing.token_count += result.count;
+      window->latest = make_attempt(result, config_);
+      ended.push_back(window);
+    }
+    align(those_of(ended,
+                   [&](const Window& window) {
+                     return !has_fixed_rate() && repeats_a_phrase(window.latest);
+                   }),
+          &Window::latest);
+    const Windows settled = those_of(ended, [&](Window& window) { return weigh_attempt(window); });
+    align(those_of(settled,
+                   [](const Window& window) {
+                     return window.task->request.word_times &&
+                            window.best.places.size() != window.best.text.size();
+                   }),
+          &Window::best);
+    for (Window* window : settled) record(*window);
+  }
+
+  void extend(const Windows& windows, int searched_beams) {
     std::vector<DecoderRow> rows;
     int most_left = 0;
     for (const Window* window : windows) {
-      const Hypothesis& hypothesis = hypotheses.emplace_back(window->hypothesis);
-      DecoderRow& row = rows.emplace_back(window->prompt_end);
-      if (hypothesis.count > 0) row.token = hypothesis.tokens[hypothesis.count - 1];
-      row.position += hypothesis.count;
-      most_left = std::max(most_left, hypothesis.limit - hypothesis.count);
+      for (int beam = 0; beam < std::max(searched_beams, 1); ++beam) {
+        const Hypothesis& hypothesis = window->search.beams[beam];
+        rows.push_back(window->next_row(beam));
+        if (hypothesis.status == Hypothesis::kRunning)
+          most_left = std::max(most_left, hypothesis.limit - hypothesis.count);
+      }
     }
-    network_.extend(hypotheses, rows, std::min(steps_per_wait_, most_left));
-    for (size_t i = 0; i < windows.size(); ++i) {
-      windows[i]->hypothesis = hypotheses[i];
-      if (hypotheses[i].status == Hypothesis::kNonFinite) {
-        fail_window(*windows[i]);
-      } else if (hypotheses[i].status != Hypothesis::kRunning) {
-        end_attempt(*windows[i]);
+    const int steps = std::min(steps_per_wait_, most_left);
+    if (searched_beams == 0) {
+      std::vector<Hypothesis> hypotheses;
+      for (const Window* window : windows) hypotheses.push_back(window->search.beams[0]);
+      network_.extend(hypotheses, rows, steps);
+      for (size_t i = 0; i < windows.size(); ++i) windows[i]->search.beams[0] = hypotheses[i];
+    } else {
+      std::vector<Search> searches;
+      for (const Window* window : windows) searches.push_back(window->search);
+      network_.extend(searches, rows, searched_beams, steps);
+      for (size_t i = 0; i < windows.size(); ++i) windows[i]->search = searches[i];
+    }
+  }
+
+  // Gives that attempt of each window its places.
+  void align(std::span<Window* const> windows, Attempt Window::*which) {
+    for (size_t first = 0; first < windows.size(); first += encoder_batch_) {
+      const auto batch = windows.subspan(first, std::min(encoder_batch_, windows.size() - first));
+      std::vector<WhisperNetwork::Script> scripts;
+      for (const Window* window : batch) {
+        std::vector<int> tokens =
+            prompter_.instructions(window->task->request, window->task->hearing.language, false);
+        std::ranges::copy((window->*which).text, std::back_inserter(tokens));
+        tokens.push_back(config_.end_token);
+        scripts.push_back({window->sound(), std::move(tokens)});
+      }
+      const std::vector<Affinity> affinities = network_.align(scripts);
+      for (size_t i = 0; i < batch.size(); ++i) {
+        Attempt& attempt = batch[i]->*which;
+        const auto count = static_cast<int>(attempt.text.size());
+        // A row attends to the token that it predicts, which is the next.
+        attempt.places = place_tokens(
+            affinities[i], static_cast<int>(scripts[i].tokens.size()) - count - 2, count);
       }
     }
   }
 
-  void end_attempt(Window& window) const {
-    const Attempt attempt = assess(window.hypothesis, model_.description);
-    Task& task = *window.task;
-    task.hearing.token_count += window.hypothesis.count;
-    if (window.attempt == 0 || attempt.acceptable() || attempt.better_than(window.best)) {
+  Verdict verdict_on(const Window& window) const {
+    return has_fixed_rate() ? Verdict::kSpeech : judge(window.evidence, window.best);
+  }
+
+  // Returns whether the window's best attempt is to be recorded.
+  bool weigh_attempt(Window& window) const {
+    const Attempt attempt =
+        has_fixed_rate() ? window.latest : without_loops(window.latest, model_.description);
+    if (window.attempts++ == 0 || attempt.acceptable() || attempt.better_than(window.best)) {
       window.best = attempt;
     }
-    const Verdict verdict =
-        has_fixed_rate() ? Verdict::kSpeech : judge(window.evidence, window.best);
-    if (verdict == Verdict::kNoSpeech || task.request.listen_only)
-      return pass_over(window, verdict);
-    if (!attempt.acceptable() && window.attempt + 1 < kAttempts && !has_fixed_rate()) {
-      return start_attempt(window, window.attempt + 1);
+    const Verdict verdict = verdict_on(window);
+    if (verdict == Verdict::kNoSpeech || window.task->request.listen_only) {
+      pass_over(window, verdict);
+      return false;
     }
+    if (attempt.acceptable() || window.attempts == kAttempts || has_fixed_rate()) return true;
+    window.stage = Window::kToPrompt;
+    return false;
+  }
 
-    Reading reading = read_window(window.best.tokens, window.samples, model_.description);
+  void record(Window& window) const {
+    Task& task = *window.task;
+    Reading reading = read_window(window.best, window.samples, model_.description,
+                                  {.words = task.request.word_times,
+                                   .chinese = writes_chinese(task.request, task.hearing.language)});
+    const double offset_seconds = static_cast<double>(window.offset) / kSampleRate;
     for (Passage& passage : reading.passages) {
       passage.start += window.offset;
       passage.end += window.offset;
+      for (Word& word : passage.words) {
+        word.start_seconds += offset_seconds;
+        word.end_seconds += offset_seconds;
+      }
       task.hearing.passages.push_back(std::move(passage));
-      task.hearing.verdict = std::max(task.hearing.verdict, verdict);
+      task.hearing.verdict = std::max(task.hearing.verdict, verdict_on(window));
     }
     advance(window, has_fixed_rate() ? std::ssize(window.samples) : reading.consumed);
   }
@@ -259,11 +426,15 @@ class WhisperRunner final : public Runner {
   const Whisper& model_;
   const WhisperConfig& config_;
   WhisperNetwork network_;
+  Prompter prompter_;
+  DeviceHotwords hotwords_;
+  CachePool sound_caches_;
+  CachePool text_caches_;
+  size_t memory_;
   size_t encoder_batch_;
   size_t most_windows_;
   int steps_per_wait_;
   std::list<Window> windows_;
-  std::vector<Buffer> spare_caches_;
 };
 
 std::unique_ptr<Runner> Whisper::make_runner(const RunnerOptions& options) const {

@@ -11,7 +11,7 @@ constexpr float kSuspect = 0.3F;         // sentences stayed under 0.21
 constexpr float kClearlySpoken = 0.03F;  // music went down to 0.07
 constexpr float kUninformative = 1e-6F;  // only a model that never learned the token goes so low
 constexpr double kOneWordSeconds = 1.5;
-constexpr int kLongestStockPhrase = 7;  // tokens, as in "Thank you for watching!"
+constexpr size_t kLongestStockPhrase = 7;  // tokens, as in "Thank you for watching!"
 
 }  // namespace
 
@@ -32,8 +32,8 @@ std::optional<Verdict> judge_unheard(const Evidence& evidence) {
 Verdict judge(const Evidence& evidence, const Attempt& attempt) {
   if (const std::optional<Verdict> verdict = judge_unheard(evidence)) return *verdict;
   // People say three tokens a second or more; invented text is a stock phrase, or a loop.
-  if (attempt.text_tokens < evidence.loud_seconds) return Verdict::kNoSpeech;
-  if (attempt.text_tokens > kLongestStockPhrase && attempt.acceptable()) return Verdict::kSpeech;
+  if (static_cast<double>(attempt.text.size()) < evidence.loud_seconds) return Verdict::kNoSpeech;
+  if (attempt.text.size() > kLongestStockPhrase && attempt.acceptable()) return Verdict::kSpeech;
   if (evidence.no_speech < kUninformative) return Verdict::kUnlikely;
   return evidence.no_speech > kSuspect ? Verdict::kNoSpeech : Verdict::kSpeech;
 }

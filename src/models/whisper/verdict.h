@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "models/runner.h"
-#include "models/whisper/reading.h"
+#include "models/whisper/attempt.h"
 
 namespace harken {
 

@@ -10,7 +10,7 @@ namespace harken {
 namespace {
 
 // Change this with the copy's layout or arithmetic, so that older copies are remade.
-constexpr const char* kCopyFormat = "harken-whisper-int8 1";
+constexpr const char* kCopyFormat = "harken-whisper-int8 2";
 
 constexpr const char* kEncoderPositions = "model.encoder.embed_positions.weight";
 constexpr const char* kDecoderPositions = "model.decoder.embed_positions.weight";

@@ -34,8 +34,8 @@ __device__ inline void embed_tokens(const EmbedArguments& args) {
 
 // One head's keys, which its values follow.
 template <class T>
-__device__ T* cached_keys(const CacheArguments& args, const DecoderRow& row, int head) {
-  return reinterpret_cast<T*>(static_cast<uint8_t*>(row.cache) + args.offset) +
+__device__ T* cached_keys(const CacheArguments& args, void* cache, int head) {
+  return reinterpret_cast<T*>(static_cast<uint8_t*>(cache) + args.offset) +
          head * 2 * args.capacity * kDecoderHead;
 }
 
@@ -48,8 +48,8 @@ __device__ void fill_cache_as(const CacheArguments& args) {
   for (int c = lane_index() * kPiece; c < args.k.columns; c += kWarp * kPiece) {
     const uint4 key = *reinterpret_cast<const uint4*>(row_of<T>(args.k, row) + c);
     const uint4 value = *reinterpret_cast<const uint4*>(row_of<T>(args.v, row) + c);
-    T* to = cached_keys<T>(args, owner, c / kDecoderHead) + row % args.capacity * kDecoderHead +
-            c % kDecoderHead;
+    T* to = cached_keys<T>(args, owner.sound, c / kDecoderHead) +
+            row % args.capacity * kDecoderHead + c % kDecoderHead;
     *reinterpret_cast<uint4*>(to) = key;
     *reinterpret_cast<uint4*>(to + args.capacity * kDecoderHead) = value;
   }
@@ -68,6 +68,14 @@ struct alignas(16) Octet {
   Quad<T> high;
 };
 
+// As a logarithm to base 2, from the parts that eight lanes hold.
+template <class T>
+__device__ float key_score(const Octet<T>& query, const Octet<T>& key) {
+  const float part =
+      add_dot(widen(query.low), widen(key.low), add_dot(widen(query.high), widen(key.high), 0));
+  return across_lanes<8>(part, Sum()) * (kLog2E / 8);
+}
+
 // How many of the rows before this block's share its cache. Their keys may not be stored yet.
 __device__ inline int companions(const CacheArguments& args, const DecoderRow& row) {
   const int most = min(static_cast<int>(blockIdx.x), row.position);
@@ -75,7 +83,7 @@ __device__ inline int companions(const CacheArguments& args, const DecoderRow& r
   for (int first = 0; first < most; first += kBlock) {
     const int back = first + threadIdx.x + 1;
     const DecoderRow other = back <= most ? args.rows[blockIdx.x - back] : row;
-    count += __syncthreads_count(other.cache == row.cache && other.position == row.position - back);
+    count += __syncthreads_count(other.text == row.text && other.position == row.position - back);
   }
   return count;
 }
@@ -105,16 +113,21 @@ __device__ void cached_attention(const CacheArguments& args) {
   if (blockIdx.z >= blocks) return;
   const int stored = causal ? row.position - companions(args, row) : length;
 
-  auto* const cache =
-      reinterpret_cast<Octet<T>*>(cached_keys<T>(args, row, head)) + threadIdx.x % 8;
+  const auto lanes_part = [&](void* memory) {
+    return reinterpret_cast<Octet<T>*>(cached_keys<T>(args, memory, head)) + threadIdx.x % 8;
+  };
+  // A beam that has just branched reads its parent's cache, and keeps what it has read.
+  const bool inherits = causal && row.source != nullptr;
+  Octet<T>* const cache = lanes_part(causal ? row.text : row.sound);
+  const Octet<T>* const source = inherits ? lanes_part(row.source) : cache;
   const int first = blockIdx.z * kKeysPerBlock + threadIdx.x / 8;
   Octet<T> keys[kKeys] = {};
   Octet<T> values[kKeys] = {};
 #pragma unroll
   for (int i = 0; i < kKeys; ++i) {
     const int t = first + i * kKeyGap;
-    const Octet<T>* key = cache + 8 * t;
-    const Octet<T>* value = cache + 8 * (args.capacity + t);
+    const Octet<T>* key = source + 8 * t;
+    const Octet<T>* value = source + 8 * (args.capacity + t);
     if (t >= stored) {
       key = reinterpret_cast<const Octet<T>*>(row_of<T>(args.k, r + t - row.position) + column);
       value = reinterpret_cast<const Octet<T>*>(row_of<T>(args.v, r + t - row.position) + column);
@@ -127,13 +140,11 @@ __device__ void cached_attention(const CacheArguments& args) {
 #pragma unroll
   for (int i = 0; i < kKeys; ++i) {
     const int t = first + i * kKeyGap;
-    if (causal && t == row.position) {
+    if (inherits ? t < length : causal && t == row.position) {
       cache[8 * t] = keys[i];
       cache[8 * (args.capacity + t)] = values[i];
     }
-    const float part = add_dot(widen(query.low), widen(keys[i].low),
-                               add_dot(widen(query.high), widen(keys[i].high), 0));
-    const float score = across_lanes<8>(part, Sum()) * (kLog2E / 8);
+    const float score = key_score(query, keys[i]);
     scores[i] = t < length ? score : -INFINITY;
     peak = fmaxf(peak, scores[i]);
   }
@@ -192,82 +203,6 @@ __device__ void cached_attention(const CacheArguments& args) {
     if (joins) join(parts, blocks);
   }
   if (joins) put(out[threadIdx.x], sum / mass);
-}
-
-// Only lane 0 gets the result.
-__device__ inline Tally merge_lanes(Tally tally, int lanes) {
-  for (int gap = lanes / 2; gap > 0; gap /= 2) {
-    tally = merge(
-        tally,
-        {__shfl_down_sync(~0U, tally.peak, gap), __shfl_down_sync(~0U, tally.mass, gap),
-         __shfl_down_sync(~0U, tally.best_rank, gap), __shfl_down_sync(~0U, tally.best_id, gap)});
-  }
-  return tally;
-}
-
-// Extends each hypothesis by a token.
-//   grid  [rows, blocks]: enough blocks for the ids below the times, then enough for the times
-__device__ inline void choose_tokens(const ChooseArguments& args) {
-  constexpr int kIds = kIdsPerBlock / kBlock;
-  __shared__ __align__(16) uint8_t storage[kBlockWarps * sizeof(Tally)];
-  auto* const warps = reinterpret_cast<Tally*>(storage);
-  await_inputs();
-  const TokenRules& rules = args.rules;
-  const float* logits = row_of<float>(args.logits, blockIdx.x);
-  const int other_blocks = (rules.first_time + kIdsPerBlock - 1) / kIdsPerBlock;
-  const int block = blockIdx.y;
-  const bool times = block >= other_blocks;
-  const int end = times ? rules.vocabulary : rules.first_time;
-  const int first =
-      (times ? rules.first_time + (block - other_blocks) * kIdsPerBlock : block * kIdsPerBlock) +
-      threadIdx.x;
-  float values[kIds];
-#pragma unroll
-  for (int i = 0; i < kIds; ++i) {
-    const int id = min(first + i * kBlock, end - 1);
-    values[i] = logits[id];
-    if (i % 4 == 0) prefetch(rules.bans + id);
-  }
-  if (args.rows[blockIdx.x].position == DecoderRow::kIdle) return;
-
-  Hypothesis& hypothesis = args.hypotheses[blockIdx.x];
-  const AllowedTokens allowed = allowed_tokens(hypothesis, rules);
-  bool wanted[kIds];
-#pragma unroll
-  for (int i = 0; i < kIds; ++i) {
-    const int id = first + i * kBlock;
-    wanted[i] = id < end && is_allowed(id, allowed, rules);
-  }
-  Tally tally;
-#pragma unroll
-  for (int i = 0; i < kIds; ++i) {
-    const int id = first + i * kBlock;
-    const float logit = values[i];
-    // A peak of minus infinity would make NaN of the mass.
-    const float peak = fmaxf(logit, -FLT_MAX);
-    if (wanted[i])
-      tally = merge(tally, {peak, expf(logit - peak), token_rank(logit, id, hypothesis), id});
-  }
-  tally = merge_lanes(tally, kWarp);
-  if (lane_index() == 0) warps[warp_index()] = tally;
-  __syncthreads();
-  Tally* const partials = args.partials + blockIdx.x * gridDim.y;
-  if (warp_index() == 0) {
-    tally = merge_lanes(warps[lane_index() % kBlockWarps], kBlockWarps);
-    if (lane_index() == 0) partials[block] = tally;
-  }
-  if (!arrives_last(args.arrivals + blockIdx.x, gridDim.y) || warp_index() != 0) return;
-
-  const auto merge_blocks = [&](int begin, int stop) {
-    Tally total;
-    for (int i = begin + lane_index(); i < stop; i += kWarp) total = merge(total, partials[i]);
-    return merge_lanes(total, kWarp);
-  };
-  const Tally others = merge_blocks(0, other_blocks);
-  const Tally all_times = merge_blocks(other_blocks, gridDim.y);
-  if (lane_index() == 0) {
-    take_token(hypothesis, args.rows[blockIdx.x], logits, others, all_times, rules);
-  }
 }
 
 }  // namespace harken::cuda

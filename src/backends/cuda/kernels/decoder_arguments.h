@@ -1,14 +1,19 @@
 // The decoder's part of arguments.h and catalogue.h.
 #pragma once
 
+#include "backends/alignment_rules.h"
+#include "backends/beam_rules.h"
 #include "backends/cuda/kernels/arguments.h"
-#include "backends/token_rules.h"
 
 // clang-format off
 #define HARKEN_DECODER_KERNELS(X)                                                          \
   X(embed_tokens, EmbedArguments, kBlock, 1, embed_tokens)                                 \
   X(fill_cache, CacheArguments, kBlock, 1, fill_cache)                                     \
   X(cached_attention_f32, CacheArguments, kBlock, 1, cached_attention<float>)              \
+  X(cross_weights, WeightsArguments, kBlock, 1, cross_weights)                             \
+  X(add_alignment, AlignmentArguments, kBlock, 1, add_alignment)                           \
+  X(offer_tokens, SearchArguments, kBlock, 1, offer_tokens)                                \
+  X(follow_offers, SearchArguments, kBlock, 1, follow_offers)                              \
   X(choose_tokens, ChooseArguments, kBlock, 1, choose_tokens)
 // clang-format on
 
@@ -16,6 +21,7 @@ namespace harken::cuda {
 
 constexpr int kKeysPerBlock = 256;
 constexpr int kIdsPerBlock = 2048;
+constexpr int kAlignedColumns = kWarp - 2 * kMedianReach;
 
 struct EmbedArguments {
   Matrix out;
@@ -54,8 +60,33 @@ struct ChooseArguments {
   uint32_t* arrivals;  // [rows], zero between launches
 };
 
+struct SearchArguments {
+  ChooseArguments choice;  // without hypotheses
+  Search* searches;
+  Offers* offers;  // [rows]
+  int32_t beams;
+  int32_t unused;
+};
+
+struct WeightsArguments {
+  CacheArguments cache;  // `out` is f32
+  const int32_t* lengths;
+  int32_t head;
+  int32_t unused;
+};
+
+struct AlignmentArguments {
+  Matrix out;
+  Matrix weights;
+  const Span* spans;
+  const int32_t* lengths;
+  int32_t accumulate;
+  int32_t unused;
+};
+
 static_assert(sizeof(PartialAttention) == 264 && sizeof(Tally) == 16 &&
               sizeof(EmbedArguments) == 56 + sizeof(Weights) && sizeof(CacheArguments) == 136 &&
-              sizeof(ChooseArguments) == 80);
+              sizeof(ChooseArguments) == 80 && sizeof(SearchArguments) == 104 &&
+              sizeof(WeightsArguments) == 152 && sizeof(AlignmentArguments) == 72);
 
 }  // namespace harken::cuda

@@ -1,6 +1,7 @@
 // The one translation unit of the kernels, which nvcc turns into an image for each architecture.
 #include "backends/cuda/kernels/catalogue.h"
-#include "backends/cuda/kernels/decoder.cuh"
+#include "backends/cuda/kernels/decoder_alignment.cuh"
+#include "backends/cuda/kernels/decoder_tokens.cuh"
 #include "backends/cuda/kernels/exact.cuh"
 #include "backends/cuda/kernels/front_end.cuh"
 #include "backends/cuda/kernels/heads.cuh"

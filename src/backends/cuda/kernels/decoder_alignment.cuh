@@ -1,0 +1,80 @@
+// Where in the sound each token lies, from the cross-attention that the decoder's steps discard.
+#pragma once
+
+#include "backends/alignment_rules.h"
+#include "backends/cuda/kernels/decoder.cuh"
+
+namespace harken::cuda {
+
+// A block takes a row, and eight lanes share a key. The scores wait in `out` for their total.
+template <class T>
+__device__ void cross_weights_as(const WeightsArguments& args) {
+  const CacheArguments& cache = args.cache;
+  const int length = args.lengths[blockIdx.x];
+  const int part = threadIdx.x % 8;
+  const auto query = reinterpret_cast<const Octet<T>*>(row_of<T>(cache.q, blockIdx.x) +
+                                                       args.head * kDecoderHead)[part];
+  const auto* keys = reinterpret_cast<const Octet<T>*>(
+      cached_keys<T>(cache, cache.rows[blockIdx.x].sound, args.head));
+  auto* const out = row_of<float>(cache.out, blockIdx.x);
+  float peak = -FLT_MAX;
+  for (int first = 0; first < length; first += kBlock / 8) {
+    const int t = first + threadIdx.x / 8;
+    const float score = key_score(query, keys[8 * min(t, length - 1) + part]);
+    peak = fmaxf(peak, score);
+    if (part == 0 && t < length) out[t] = score;
+  }
+  peak = across_block(peak, Max());
+  float mass = 0;
+  for (int t = threadIdx.x; t < length; t += kBlock) mass += out[t] = fast_exp2(out[t] - peak);
+  mass = across_block(mass, Sum());
+  for (int t = threadIdx.x; t < length; t += kBlock) out[t] /= mass;
+}
+
+__device__ inline void cross_weights(const WeightsArguments& args) {
+  await_inputs();
+  is_bf16(args.cache.q) ? cross_weights_as<Bf16>(args) : cross_weights_as<float>(args);
+}
+
+// A lane has a column, and the warps share out the rows. The outer lanes only lend their values to
+// the medians of the inner ones.
+//   grid  [columns / kAlignedColumns, sequences]
+__device__ inline void add_alignment(const AlignmentArguments& args) {
+  __shared__ float sums[kBlockWarps][kWarp];
+  await_inputs();
+  const Span span = args.spans[blockIdx.y];
+  const int length = args.lengths[span.start];
+  const int first = blockIdx.x * kAlignedColumns;
+  if (first >= length) return;
+  const int lane = lane_index();
+  const int column = first - kMedianReach + lane;
+  const int source = mirrored_column(column, length);
+  const auto weight = [&](int r) { return row_of<float>(args.weights, span.start + r)[source]; };
+  const auto mean_of = [&](auto value) {
+    float sum = 0;
+    for (int r = warp_index(); r < span.length; r += kBlockWarps) sum += value(r);
+    __syncthreads();
+    sums[warp_index()][lane] = sum;
+    __syncthreads();
+    sum = 0;
+    for (const auto& part : sums) sum += part[lane];
+    return sum / static_cast<float>(span.length);
+  };
+  const float mean = mean_of(weight);
+  const float scale = rsqrtf(
+      mean_of([&](int r) { return (weight(r) - mean) * (weight(r) - mean); }) + kLeastVariance);
+
+  const bool writes = lane >= kMedianReach && lane < kWarp - kMedianReach && column < length;
+  for (int r = warp_index(); r < span.length; r += kBlockWarps) {
+    const float own = (weight(r) - mean) * scale;
+    float near[2 * kMedianReach + 1];
+#pragma unroll
+    for (int i = 0; i <= 2 * kMedianReach; ++i)
+      near[i] = __shfl_sync(~0U, own, (lane + kWarp + i - kMedianReach) % kWarp);
+    if (!writes) continue;
+    float& out = row_of<float>(args.out, span.start + r)[column];
+    out = (args.accumulate != 0 ? out : 0) + (length > kMedianReach ? median_of_seven(near) : own);
+  }
+}
+
+}  // namespace harken::cuda
