@@ -5,7 +5,7 @@
 namespace harken {
 namespace {
 
-constexpr HotwordBonus kBonus = {.letter = 0.5F, .syllable = 1.5F, .most = 4};
+constexpr HotwordBonus kBonus = {.letter = 0.4F, .syllable = 1.5F, .most = 4};
 
 }  // namespace
 
