@@ -106,6 +106,16 @@ function(harken_find_nvcc result)
   set(${result} ${toolkit} PARENT_SCOPE)
 endfunction()
 
+# harken_pack_set(FILE TOOLKIT IMAGE...)
+function(harken_pack_set kernel_set toolkit)
+  add_custom_command(
+    OUTPUT ${kernel_set}
+    COMMAND ${CMAKE_COMMAND} "-DSOURCES=${HARKEN_KERNEL_SOURCES}" "-DIMAGES=${ARGN}"
+            -DTOOLKIT=${toolkit} -DOUTPUT=${kernel_set} -P ${HARKEN_SET_SCRIPT}
+    DEPENDS ${ARGN} ${HARKEN_KERNEL_SOURCES} ${HARKEN_SET_SCRIPT}
+    VERBATIM)
+endfunction()
+
 # Adds the rules for a set in `folder`. Sets `result` to its file, or to nothing without nvcc.
 function(harken_add_kernel_set result folder)
   set(${result} "" PARENT_SCOPE)
@@ -126,34 +136,48 @@ function(harken_add_kernel_set result folder)
 
   file(MAKE_DIRECTORY ${folder})
   set(images "")
+  set(all_ptx "")
   foreach(target IN LISTS targets)
-    set(kind cubin)
-    if(target MATCHES "^compute")
-      set(kind ptx)
-    endif()
-    set(architecture -arch=${target})
+    string(REGEX MATCH "[0-9]+" architecture ${target})
     if(target STREQUAL "sm_90")
-      set(architecture -gencode=arch=compute_90a,code=sm_90a)  # which has wgmma
+      set(architecture 90a)  # which has wgmma
     endif()
-    set(image ${folder}/${target}.${kind})
-    add_custom_command(
-      OUTPUT ${image}
-      COMMAND ${HARKEN_NVCC} ${flags} -${kind} ${architecture} -o ${image}
-              ${HARKEN_SOURCE_ROOT}/backends/cuda/kernels/kernels.cu
-      DEPENDS ${HARKEN_KERNEL_SOURCES}
-      COMMENT "Compiling the GPU kernels for ${target}"
-      VERBATIM)
+    set(image ${folder}/compute_${architecture}.ptx)
+    if(NOT image IN_LIST all_ptx)
+      list(APPEND all_ptx ${image})
+      add_custom_command(
+        OUTPUT ${image}
+        COMMAND ${HARKEN_NVCC} ${flags} -ptx -arch=compute_${architecture} -o ${image}
+                ${HARKEN_SOURCE_ROOT}/backends/cuda/kernels/kernels.cu
+        DEPENDS ${HARKEN_KERNEL_SOURCES}
+        COMMENT "Compiling the GPU kernels for compute_${architecture}"
+        VERBATIM)
+    endif()
+    if(target MATCHES "^sm")
+      set(ptx ${image})
+      set(image ${folder}/${target}.cubin)
+      add_custom_command(
+        OUTPUT ${image}
+        COMMAND ${HARKEN_NVCC} ${flags} -cubin -o ${image} ${ptx}
+                -gencode=arch=compute_${architecture},code=sm_${architecture}
+        DEPENDS ${ptx}
+        COMMENT "Assembling the GPU kernels for ${target}"
+        VERBATIM)
+    endif()
     list(APPEND images ${image})
   endforeach()
 
   math(EXPR major "${toolkit} / 1000")
   set(kernel_set ${folder}/harken-cuda${major}.kernels)
-  add_custom_command(
-    OUTPUT ${kernel_set}
-    COMMAND ${CMAKE_COMMAND} "-DSOURCES=${HARKEN_KERNEL_SOURCES}" "-DIMAGES=${images}"
-            -DTOOLKIT=${toolkit} -DOUTPUT=${kernel_set} -P ${HARKEN_SET_SCRIPT}
-    DEPENDS ${images} ${HARKEN_SET_SCRIPT}
-    VERBATIM)
+  harken_pack_set(${kernel_set} ${toolkit} ${images})
+
+  # The PTX that each cubin was assembled from, as a set of its own, to run that path on another card.
+  list(FILTER all_ptx EXCLUDE REGEX "a\\.ptx$")
+  list(TRANSFORM all_ptx REPLACE "ptx$" kernels OUTPUT_VARIABLE ptx_sets)
+  foreach(ptx ptx_set IN ZIP_LISTS all_ptx ptx_sets)
+    harken_pack_set(${ptx_set} ${toolkit} ${ptx})
+  endforeach()
+  add_custom_target(ptx_sets DEPENDS ${ptx_sets})
   set(${result} ${kernel_set} PARENT_SCOPE)
 endfunction()
 

@@ -4,8 +4,8 @@
 #
 #   tests/cuda/run_on_card.sh BUILD SETS MODEL CLIP TEXT
 #
-# SETS is a folder with cuda12.kernels and cuda13.kernels, which have cubins for the card, and with
-# a set compute_NN.kernels of PTX alone for each NN below. MODEL must write TEXT for CLIP.
+# SETS is a folder with both whole sets, and with the compute_NN.kernels that the target ptx_sets
+# makes beside cuda12. MODEL must write TEXT for CLIP.
 set -euo pipefail
 build=$1 sets=$2 model=$3 clip=$4 text=$5
 logs=$(mktemp -d)
@@ -35,8 +35,8 @@ start() {
 disguised() {
   start "$1" "compute_$2" "\"capability\": $2, \"multiprocessors\": $3, \"shared_kb\": $4"
 }
-start cuda12 cuda12
-start cuda13 cuda13
+start cuda12 harken-cuda12
+start cuda13 harken-cuda13
 disguised P100 60 56 48
 disguised "GTX 1060" 61 10 48
 disguised V100 70 80 96
