@@ -179,7 +179,7 @@ TEST_F(CtcSearch, KeepsTheGreedyPathWhereNoHotwordCanBeFinished) {
   std::mt19937 random(4);
   std::string list;
   for (std::string word = "k"; word.size() < 30; word += 'n')
-    list += word + "z:10,the " + word + "z,";
+    list += concat(word, "z:10,the ", word, "z,");
   std::vector<Odds> odds(300);
   std::vector<int> greedy;
   for (Odds& row : odds) {

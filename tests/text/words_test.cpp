@@ -45,24 +45,9 @@ TEST(Words, TakeTimesAndProbabilitiesFromWhatWasSpoken) {
 }
 
 TEST(Words, GiveBackAnyTextHoweverItIsCut) {
-  const std::vector<std::string> parts = {" ",
-                                          " ",
-                                          "a",
-                                          "Zé",
-                                          "7",
-                                          ".",
-                                          "(",
-                                          "\"",
-                                          "。",
-                                          "語",
-                                          "한",
-                                          "ก",
-                                          "\n",
-                                          "😀",
-                                          "\xFF",
-                                          "\xE8"
-                                          "b",
-                                          "\u00A0"};
+  const std::vector<std::string> parts = {" ",  " ",  "a",    "Zé",    "7",     ".",
+                                          "(",  "\"", "。",   "語",    "한",    "ก",
+                                          "\n", "😀",  "\xFF", "\xE8z", "\u00A0"};
   std::mt19937 random(1);
   for (int round = 0; round < 3000; ++round) {
     std::string bytes;
