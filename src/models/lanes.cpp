@@ -11,7 +11,7 @@ namespace {
 // In seconds of work. A shorter part does not fill its share of the device, and a longer one delays
 // the next part's start. On an H100, three to eight lanes did equally well.
 constexpr double kShortestPart = 0.0015;
-constexpr double kLongestPart = 0.006;
+constexpr double kLongestPart = 0.012;
 
 // Parts of about equal work, none of them empty.
 std::vector<std::span<Task* const>> divide(std::span<Task* const> tasks, size_t total,

@@ -37,7 +37,7 @@ void* Workspace::take(size_t bytes) {
 
 void Workspace::grow() {
   // Growing voids every recording, so leave room for somewhat longer input.
-  constexpr size_t kMostSpare = 32 << 20;
+  constexpr size_t kMostSpare = 16 << 20;
   const size_t wanted = peak_ + std::min(peak_, kMostSpare);
   memory_.reset();
   capacity_ = 0;

@@ -15,6 +15,7 @@ struct Card {
   int shared_per_block = 0;  // the most bytes that a kernel may need
   int shared_per_multiprocessor = 0;
   bool runs_ptx = false;
+  bool is_shared = false;  // among lanes, and `multiprocessors` is one lane's share
 
   bool has_mma() const { return architecture >= kFirstWithMma; }
   bool has_bf16() const { return architecture >= kFirstWithBf16; }
@@ -24,21 +25,13 @@ struct Card {
   }
 };
 
-// Where launches overlap, blocks that start early crowd onto the first multiprocessors to come
-// free. A grid that the card has room for can be kept apart.
-enum class Spread {
-  kNone,
-  kAlone,   // a block to a multiprocessor
-  kBeside,  // two at most, or one beside a block that is kAlone
-};
-
 struct Launch {
   int x = 1;
   int y = 1;
   int z = 1;
   int threads = kBlock;
   int shared_bytes = 0;
-  Spread spread = Spread::kNone;
+  bool spread = false;  // each block is worth a multiprocessor of its own, if there are enough
 };
 
 }  // namespace harken::cuda

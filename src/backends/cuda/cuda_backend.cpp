@@ -96,7 +96,7 @@ class CudaOps final : public Ops {
 
   void replay(const ReplayKey& key, const std::function<void()>& work) override {
     // Or the next lane's uploads would wait for all this work, and not only for the copies.
-    if (device_.shares_card()) staging_.end_segment();
+    if (device_.card().is_shared) staging_.end_segment();
     device_.replay(key, work);
   }
 

@@ -35,6 +35,8 @@ Device::Device(const Driver& driver, const CardFacts& facts, const Code& code) :
   multiprocessors_ = facts.multiprocessors;
   overlaps_launches_ =
       architecture >= kFirstWithOverlap && driver.version >= kFirstDriverThatRecordsOverlap;
+  if (overlaps_launches_) spreading_bytes_ = card_.shared_per_multiprocessor / 2 + 1024;
+
   Context context = nullptr;
   driver.check(driver.cuDevicePrimaryCtxRetain(&context, device), "open the card");
   context_ = {context, [this, device](Context) { driver_.cuDevicePrimaryCtxRelease(device); }};
@@ -55,7 +57,7 @@ void Device::use_lane(int lane, int lanes) {
     wanted.stream = own(stream, &Driver::cuStreamDestroy);
   }
   lane_ = &wanted;
-  busy_lanes_ = lanes;
+  card_.is_shared = lanes > 1;
   card_.multiprocessors = ceil_div(multiprocessors_, lanes);
 }
 
@@ -63,13 +65,6 @@ void Device::drain() const {
   for (const Lane& lane : lanes_) {
     if (lane.stream) try_call(&Driver::cuStreamSynchronize, lane.stream.get());
   }
-}
-
-// Blocks are kept apart by asking for shared memory that they do not need.
-int Device::shared_bytes_to(Spread spread) const {
-  if (!overlaps_launches_ || spread == Spread::kNone) return 0;
-  if (spread == Spread::kBeside) return card_.shared_per_multiprocessor / 3;
-  return card_.shared_per_multiprocessor / 2 + 1024;
 }
 
 // The driver loads kernels lazily, so asking about each one also brings its errors forward to here.
@@ -85,7 +80,7 @@ void Device::load_kernels(const std::string& image) {
     call(action, &Driver::cuFuncGetAttribute, &fixed, kFunctionStaticShared, function);
     const int most = functions_.size() == kernel::layer_end.index
                          ? kEndSharedBytes
-                         : std::max(card_.shared_per_block, shared_bytes_to(Spread::kAlone));
+                         : std::max(card_.shared_per_block, spreading_bytes_);
     call(action, &Driver::cuFuncSetAttribute, function, kFunctionMostDynamicShared, most - fixed);
     functions_.push_back(function);
   }
@@ -149,18 +144,19 @@ uint32_t* Device::arrivals(size_t count) const {
 void Device::launch(int kernel, const Launch& shape, const void* arguments) {
   if (shape.x == 0 || shape.y == 0 || shape.z == 0) return;
   const auto size = [](int value) { return static_cast<unsigned>(value); };
-  // Keeping blocks apart took a layer of 504 rows on an H100 from 44 to 39 microseconds.
   // A block that starts early holds its multiprocessor idle, which another lane could have used.
-  const bool overlaps = overlaps_launches_ && !shares_card();
-  const bool spreads = overlaps && int64_t{shape.x} * shape.y * shape.z <= card_.multiprocessors;
+  const bool overlaps = overlaps_launches_ && !card_.is_shared;
+  // Such blocks also crowd onto the first multiprocessors to come free. Keeping them apart took a
+  // layer of 504 rows on an H100 from 44 to 39 microseconds.
+  const bool spreads =
+      overlaps && shape.spread && int64_t{shape.x} * shape.y * shape.z <= card_.multiprocessors;
   LaunchAttribute overlap = {kLaunchBeforePredecessorEnds, {1}};
-  const LaunchConfig config = {
-      {size(shape.x), size(shape.y), size(shape.z)},
-      {size(shape.threads), 1, 1},
-      size(std::max(shape.shared_bytes, spreads ? shared_bytes_to(shape.spread) : 0)),
-      stream(),
-      &overlap,
-      overlaps ? 1U : 0U};
+  const LaunchConfig config = {{size(shape.x), size(shape.y), size(shape.z)},
+                               {size(shape.threads), 1, 1},
+                               size(std::max(shape.shared_bytes, spreads ? spreading_bytes_ : 0)),
+                               stream(),
+                               &overlap,
+                               overlaps ? 1U : 0U};
   void* parameters[] = {const_cast<void*>(arguments)};
   const Result result = try_call(&Driver::cuLaunchKernelEx, &config, functions_.at(kernel),
                                  parameters, static_cast<void**>(nullptr));
@@ -193,7 +189,7 @@ Device::Recording Device::record(const std::function<void()>& work) {
 
 void Device::replay(const ReplayKey& key, const std::function<void()>& work) {
   if (open_recording_ != nullptr) return work();
-  const RecordingKey whole_key = {key, lane_, busy_lanes_};
+  const RecordingKey whole_key = {key, lane_, card_.multiprocessors};
   auto found = recordings_.find(whole_key);
   if (found == recordings_.end()) {
     if (recordings_.size() == kMostRecordings) {

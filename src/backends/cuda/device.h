@@ -34,7 +34,6 @@ class Device {
   Stream stream() const { return lane_->stream.get(); }
   // As Ops::use_lane().
   void use_lane(int lane, int lanes);
-  bool shares_card() const { return busy_lanes_ > 1; }
 
   // Calls the driver with this card's context current on the calling thread, and checks the result.
   template <class Function, class... Arguments>
@@ -87,7 +86,7 @@ class Device {
     Handle<Stream> stream;
     std::array<Growing, 2> scratch;
   };
-  using RecordingKey = std::tuple<ReplayKey, const Lane*, int>;  // and the count of lanes
+  using RecordingKey = std::tuple<ReplayKey, const Lane*, int>;  // and the lane's multiprocessors
 
   // The caller's own context, if it has one, is current again afterwards.
   template <class Function, class... Arguments>
@@ -101,7 +100,7 @@ class Device {
   }
 
   void load_kernels(const std::string& image);
-  int shared_bytes_to(Spread spread) const;
+
   Handle<void*> allocate_plain(size_t bytes) const;
   void launch(int kernel, const Launch& shape, const void* arguments);
   Recording record(const std::function<void()>& work);
@@ -110,12 +109,13 @@ class Device {
   Card card_;
   int multiprocessors_ = 0;
   bool overlaps_launches_ = false;
+  int spreading_bytes_ = 0;  // of shared memory, too many for two blocks to share a multiprocessor
   Handle<Context> context_;
   Handle<Module> module_;
   std::vector<Function> functions_;
   std::array<Lane, kLanes> lanes_;
   Lane* lane_ = lanes_.data();
-  int busy_lanes_ = 1;
+
   Handle<void*> arrivals_;
   std::map<RecordingKey, Recording> recordings_;
   Recording* open_recording_ = nullptr;

@@ -24,7 +24,7 @@ ResidentPlan resident_plan(const Card& card, const ProductShape& shape, const Re
            .threads = warps * kWarp,
            .shared_bytes = rows * shape.inputs + 4 * floats +
                            (tile.rows >= kTallTile ? queue_bytes(card, warps * tile.columns) : 0),
-           .spread = tile.rows > 8 ? Spread::kAlone : Spread::kNone},
+           .spread = tile.rows > 8},
           groups,
           slices};
 }
@@ -46,15 +46,14 @@ struct LeanTile {
 };
 
 // From the least work for a block to the most.
-constexpr LeanTile kLeanTiles[] = {
-    {kernel::normed_16x128, LeanForm::kNormed, 16, 128, 16, 75},
-    {kernel::normed_16x256, LeanForm::kNormed, 16, 256, 16},
-    {kernel::prepared_64x128, LeanForm::kPrepared, 64, 128, 8},
-    {kernel::short_16x64, LeanForm::kShort, 16, 64, 8},
-    {kernel::short_16x128, LeanForm::kShort, 16, 128, 16},
-    {kernel::long_8x32, LeanForm::kLong, 8, 32, 8},
-    {kernel::long_16x64, LeanForm::kLong, 16, 64, 16},
-    {kernel::long_prepared_32x64, LeanForm::kLongPrepared, 32, 64, 16}};
+constexpr LeanTile kLeanTiles[] = {{kernel::normed_16x128, LeanForm::kNormed, 16, 128, 16, 75},
+                                   {kernel::normed_16x256, LeanForm::kNormed, 16, 256, 16},
+                                   {kernel::normed_32x256, LeanForm::kNormed, 32, 256, 16},
+                                   {kernel::short_16x64, LeanForm::kShort, 16, 64, 8},
+                                   {kernel::short_16x128, LeanForm::kShort, 16, 128, 16},
+                                   {kernel::long_8x32, LeanForm::kLong, 8, 32, 8},
+                                   {kernel::long_16x64, LeanForm::kLong, 16, 64, 16},
+                                   {kernel::long_32x64, LeanForm::kLong, 32, 64, 16}};
 
 // A rough count of clocks: the work of the busiest multiprocessor, plus the waits that other blocks
 // do not hide, once for each wave. The constants were fitted to timings on an H100.
@@ -80,10 +79,13 @@ double clocks(const Card& card, const ProductShape& shape, const ResidentPlan& p
   const int together =
       std::clamp(card.shared_per_multiprocessor / (plan.launch.shared_bytes + kSystemShared), 1,
                  most_warps / warps);
-  const int blocks = ceil_div(plan.launch.x * plan.launch.y, card.multiprocessors);
+  // Other lanes fill what a last wave leaves idle, but only once this lane fills its own share.
+  const double grid = 1.0 * plan.launch.x * plan.launch.y / card.multiprocessors;
+  const double blocks = card.is_shared ? std::max<double>(grid, together) : std::ceil(grid);
+  const double waves = card.is_shared ? blocks / together : std::ceil(blocks / together);
   const double idle = together * warps < kBlockWarps ? 1.5 : 1;
-  const double hidden = 0.84 * std::min(waits, (std::min(blocks, together) - 1) * work);
-  return idle * blocks * work + ceil_div(blocks, together) * (waits - hidden);
+  const double hidden = 0.84 * std::min(waits, (std::min<double>(blocks, together) - 1) * work);
+  return idle * blocks * work + waves * (waits - hidden);
 }
 
 std::optional<ResidentPlan> fastest(const Card& card, const ProductShape& shape,
@@ -133,7 +135,7 @@ std::optional<LeanPlan> plan_lean(const Card& card, const ProductShape& shape, L
   if (shape.rows <= 16)
     return std::nullopt;  // a decoder is faster with one kernel for all its layers
   for (const LeanTile& tile : kLeanTiles) {
-    const bool suits = adds(tile.form) == adds(form) && inputs_of(tile.form) == shape.inputs;
+    const bool suits = tile.form == form && inputs_of(form) == shape.inputs;
     if (!card.has(tile.kernel) || !suits || shape.outputs % tile.columns != 0) continue;
     const int rows = round_up(tile.rows, 16);
     const int slices = shape.inputs / kLeanWidth;
@@ -143,24 +145,16 @@ std::optional<LeanPlan> plan_lean(const Card& card, const ProductShape& shape, L
                            .y = ceil_div(shape.rows, tile.rows),
                            .threads = tile.warps * kWarp,
                            .shared_bytes = rows * shape.inputs + 4 * floats,
-                           .spread = Spread::kAlone};
+                           .spread = true};
     if (launch.x * launch.y <= tile.most_percent * card.multiprocessors / 100)
-      return LeanPlan{tile.kernel, launch, is_prepared(tile.form)};
+      return LeanPlan{tile.kernel, launch};
   }
   return std::nullopt;
 }
 
-Launch plan_prepare(const Card& card, const ProductShape& shape) {
-  const int warps = shape.rows <= 4 * card.multiprocessors ? 4 : kBlockWarps;
-  return {.x = ceil_div(shape.rows, warps),
-          .threads = warps * kWarp,
-          .shared_bytes = shape.has_norm ? 8 * shape.inputs : 0,
-          .spread = Spread::kBeside};
-}
-
 std::optional<Launch> plan_layer_end(const Card& card, int rows) {
   const int tiles = ceil_div(rows, kEndRows);
-  // A block takes some 55 microseconds on an H100, which separate products beat below 2,000 rows.
+  // A block takes some 60 microseconds on an H100, which separate products beat below 2,000 rows.
   if (!card.has(kernel::layer_end) || 4 * tiles < card.multiprocessors) return std::nullopt;
   return Launch{.x = tiles, .threads = kEndBlock, .shared_bytes = kEndSharedBytes};
 }
@@ -203,10 +197,10 @@ AttentionPlan plan_attention(const Card& card, const Batch& batch, int heads, in
   if (!narrow && blocks(kSplitQueries) <= card.multiprocessors) {
     return {kernel::split_attention_128,
             {ceil_div(batch.longest, kSplitQueries), heads, batch.count, kSplitBlock,
-             kSplitSharedBytes, Spread::kAlone}};
+             kSplitSharedBytes, true}};
   }
   const bool tall = blocks(128) > 3 * card.multiprocessors / 2;
-  if (card.has(kernel::wgmma_attention_128) && 2 * blocks(128) > card.multiprocessors) {
+  if (card.has(kernel::wgmma_attention_128) && blocks(128) > card.multiprocessors) {
     return {narrow ? kernel::wgmma_attention_64 : kernel::wgmma_attention_128,
             {ceil_div(batch.longest, 128) * (with_memory ? 2 : 1), heads, batch.count, kBlock,
              (128 + 4 * kAttentionKeys) * 2 * head_width},
@@ -220,7 +214,7 @@ AttentionPlan plan_attention(const Card& card, const Batch& batch, int heads, in
   return {tall ? (narrow ? kernel::attention_128x64 : kernel::attention_128x128)
                : (narrow ? kernel::attention_64x64 : kernel::attention_64x128),
           {ceil_div(batch.longest, height) * branches, heads, batch.count, kAttentionBlock,
-           (most_rows + 4 * kAttentionKeys) * 2 * head_width, Spread::kAlone},
+           (most_rows + 4 * kAttentionKeys) * 2 * head_width, true},
           height};
 }
 

@@ -40,14 +40,10 @@ std::optional<ResidentPlan> plan_head(const Card& card, const ProductShape& shap
 struct LeanPlan {
   Kernel<ResidentArguments> kernel;
   Launch launch;
-  bool prepares;
 };
 
-// `form` is one whose rows are not prepared. Nothing if there are too many rows for these kernels.
+// Nothing unless one of these kernels can take all the rows in one wave of blocks.
 std::optional<LeanPlan> plan_lean(const Card& card, const ProductShape& shape, LeanForm form);
-
-// For prepare_int8 and its lean forms.
-Launch plan_prepare(const Card& card, const ProductShape& shape);
 
 // Nothing if the card lacks layer_end, or separate products are faster.
 std::optional<Launch> plan_layer_end(const Card& card, int rows);

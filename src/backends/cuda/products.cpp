@@ -41,21 +41,16 @@ ProductShape shape_of(int rows, const Weights& weights, const Norm& norm = {}) {
   return {rows, weights.outputs, weights.inputs, norm.gain != nullptr};
 }
 
-std::optional<LeanForm> lean_form(Matrix in, const Norm& norm) {
-  const bool is_short = in.columns == kLeanWidth;
-  if (norm.gain != nullptr) return is_short ? std::optional(LeanForm::kNormed) : std::nullopt;
-  if (in.type != Type::kBF16) return std::nullopt;
-  if (is_short) return LeanForm::kShort;
-  return in.columns == inputs_of(LeanForm::kLong) ? std::optional(LeanForm::kLong) : std::nullopt;
-}
-
 std::optional<LeanPlan> lean_plan(const Card& card, const Output& out, Matrix in, const Norm& norm,
                                   const Weights& weights) {
-  const std::optional<LeanForm> form = lean_form(in, norm);
-  if (!form || out.aligned == 0) return std::nullopt;
-  const bool suits = adds(*form) ? out.finish == Finish::kAdd
-                                 : out.matrix.type == Type::kBF16 && out.finish != Finish::kGelu;
-  return suits ? plan_lean(card, shape_of(in.rows, weights, norm), *form) : std::nullopt;
+  const ProductShape shape = shape_of(in.rows, weights, norm);
+  if (out.aligned == 0 || out.finish == Finish::kGelu) return std::nullopt;
+  if (shape.has_norm) {
+    return out.matrix.type == Type::kBF16 ? plan_lean(card, shape, LeanForm::kNormed)
+                                          : std::nullopt;
+  }
+  if (in.type != Type::kBF16 || out.finish != Finish::kAdd) return std::nullopt;
+  return plan_lean(card, shape, shape.inputs == kLeanWidth ? LeanForm::kShort : LeanForm::kLong);
 }
 
 }  // namespace
@@ -123,19 +118,13 @@ PreparedRows Products::prepare(Matrix in, const Norm& norm, const Weights& weigh
   const size_t total = static_cast<size_t>(in.rows) * bytes;
   void* data = device_.scratch(Device::Scratch::kRows, total + in.rows * sizeof(float));
   const PreparedRows rows = {data, static_cast<float*>(data) + total / sizeof(float), bytes, bytes};
-  const PrepareArguments arguments = {rows, in, row_norm(norm)};
-  if (weights.format == Format::kPackedInt8) {
-    const std::optional<LeanForm> form =
-        device_.card().has_bf16() ? lean_form(in, norm) : std::nullopt;
-    const auto kernel = form == LeanForm::kNormed ? kernel::prepare_normed
-                        : form == LeanForm::kLong ? kernel::prepare_long
-                                                  : kernel::prepare_int8;
-    device_.launch(kernel, plan_prepare(device_.card(), shape_of(in.rows, weights, norm)),
-                   arguments);
-  } else {
-    device_.launch(exact ? kernel::prepare_f32 : kernel::prepare_bf16,
-                   {ceil_div(in.rows, kBlockWarps)}, arguments);
-  }
+  const bool int8 = weights.format == Format::kPackedInt8;
+  const auto kernel = int8    ? kernel::prepare_int8
+                      : exact ? kernel::prepare_f32
+                              : kernel::prepare_bf16;
+  const int norm_bytes = int8 && norm.gain != nullptr ? 8 * weights.inputs : 0;
+  device_.launch(kernel, {.x = ceil_div(in.rows, kBlockWarps), .shared_bytes = norm_bytes},
+                 {rows, in, row_norm(norm)});
   return rows;
 }
 
@@ -161,12 +150,10 @@ void Products::linear(Matrix out, Matrix in, const Norm& norm, const Weights& we
   switch (weights.format) {
     case Format::kPackedInt8:
       if (const auto plan = lean_plan(device_.card(), output, in, norm, weights)) {
-        const PreparedRows rows = plan->prepares ? prepare(in, norm, weights) : PreparedRows{};
-        return device_.launch(plan->kernel, plan->launch,
-                              {output, in, row_norm(norm), rows, weights});
+        return device_.launch(plan->kernel, plan->launch, {output, in, row_norm(norm), weights});
       }
       if (const auto plan = plan_resident(device_.card(), shape_of(in.rows, weights, norm))) {
-        return launch(*plan, {output, in, row_norm(norm), {}, weights});
+        return launch(*plan, {output, in, row_norm(norm), weights});
       }
       return launch(TiledInput::kInt8, {output, prepare(in, norm, weights), weights});
     case Format::kPackedBF16: {
@@ -204,7 +191,7 @@ void Products::feed_forward(Matrix x, Matrix hidden, const Norm& norm, const Wei
   const int parts = plan->launch.x;
   void* memory = device_.scratch(Device::Scratch::kRows, sizeof(float) * x.rows * parts);
   const RowPeaks peaks = {static_cast<float*>(memory), parts};
-  launch(*plan, {output_for(hidden, activate), x, row_norm(norm), {}, up, peaks});
+  launch(*plan, {output_for(hidden, activate), x, row_norm(norm), up, peaks});
   launch(TiledInput::kBF16ToRound, {output_for(x, add), as_prepared(hidden), down, peaks});
 }
 

@@ -34,18 +34,12 @@ constexpr int kTallestSliced = 16;
 // that.
 constexpr int kLeanWidth = 512;
 enum class LeanForm {
-  kNormed,        // short f32 rows with a norm, to bf16 with or without ReLU
-  kPrepared,      // the same, once prepare_int8 has rounded them
-  kShort,         // short bf16 rows, added to f32
-  kLong,          // long ones
-  kLongPrepared,  // the same, once rounded
+  kNormed,  // short f32 rows with a norm, to bf16 with or without ReLU
+  kShort,   // short bf16 rows, added to f32
+  kLong,    // long ones
 };
-HARKEN_PORTABLE constexpr bool adds(LeanForm form) { return form >= LeanForm::kShort; }
 HARKEN_PORTABLE constexpr int inputs_of(LeanForm form) {
-  return form >= LeanForm::kLong ? 4 * kLeanWidth : kLeanWidth;
-}
-HARKEN_PORTABLE constexpr bool is_prepared(LeanForm form) {
-  return form == LeanForm::kPrepared || form == LeanForm::kLongPrepared;
+  return form == LeanForm::kLong ? 4 * kLeanWidth : kLeanWidth;
 }
 
 // How many of a resident tile's rows a warp stages together.
@@ -117,7 +111,6 @@ struct ResidentArguments {
   Output out;  // a head's is [rows, groups] of LogitGroup
   Matrix in;
   RowNorm norm;
-  PreparedRows prepared;  // `in` once it is normed and rounded, for the kernels that take it so
   Weights weights;
   RowPeaks peaks;          // of `out`, a part for each column of blocks
   const uint8_t* allowed;  // for a head
@@ -271,7 +264,7 @@ static_assert(sizeof(Matrix) == 24 && sizeof(Weights) == 40 && sizeof(RowNorm) =
               sizeof(Output) == 32 && sizeof(PreparedRows) == 24 && sizeof(RowPeaks) == 16 &&
               sizeof(LogitGroup) == 8 && sizeof(MelTables) == 6720);
 static_assert(sizeof(PackArguments) == 48 && sizeof(PrepareArguments) == 72 &&
-              sizeof(ResidentArguments) == 184 && sizeof(TiledArguments) == 112 &&
+              sizeof(ResidentArguments) == 160 && sizeof(TiledArguments) == 112 &&
               sizeof(ExactArguments) == 96 && sizeof(MemoryArguments) == 88 &&
               sizeof(AttentionArguments) == 168 && sizeof(LogMelArguments) == 72 &&
               sizeof(RangeArguments) == 56 && sizeof(StackArguments) == 96 &&

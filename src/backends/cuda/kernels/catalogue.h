@@ -40,16 +40,14 @@
 // These need sm_80. Older cards keep their operands in f32.
 #define HARKEN_BF16_KERNELS(X)                                                             \
   X(prepare_bf16, PrepareArguments, kBlock, 2, prepare_float<Bf16>)                        \
-  X(prepare_normed, PrepareArguments, kBlock, 2, (lean_prepare<kLeanWidth, true>))         \
-  X(prepare_long, PrepareArguments, kBlock, 2, (lean_prepare<4 * kLeanWidth, false>))      \
   X(normed_16x128, ResidentArguments, 512, 1, (lean_product<LeanForm::kNormed, 16, 1, 16>))\
   X(normed_16x256, ResidentArguments, 512, 1, (lean_product<LeanForm::kNormed, 16, 2, 16>))\
+  X(normed_32x256, ResidentArguments, 512, 1, (lean_product<LeanForm::kNormed, 32, 2, 16>))\
+  X(long_32x64, ResidentArguments, 512, 1, (lean_product<LeanForm::kLong, 32, 2, 16>))     \
   X(short_16x128, ResidentArguments, 512, 1, (lean_product<LeanForm::kShort, 16, 1, 16>))  \
   X(short_16x64, ResidentArguments, 256, 1, (lean_product<LeanForm::kShort, 16, 1, 8>))    \
   X(long_8x32, ResidentArguments, 256, 1, (lean_product<LeanForm::kLong, 8, 2, 8>))        \
   X(long_16x64, ResidentArguments, 512, 1, (lean_product<LeanForm::kLong, 16, 2, 16>))     \
-  X(prepared_64x128, ResidentArguments, 256, 1, (lean_product<LeanForm::kPrepared, 64, 2, 8>))\
-  X(long_prepared_32x64, ResidentArguments, 512, 1, (lean_product<LeanForm::kLongPrepared, 32, 2, 16>))\
   X(tiled_rounding_96x256, TiledArguments, kBlock, 1, (tiled_product<96, 4, int, true>))   \
   X(tiled_rounding_128x256, TiledArguments, kBlock, 1, (tiled_product<128, 4, int, true>)) \
   X(tiled_bf16_64x128, TiledArguments, kBlock, 2, (tiled_product<64, 2, float, false>))    \

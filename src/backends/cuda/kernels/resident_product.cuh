@@ -37,29 +37,6 @@ struct ResidentBlock {
     __syncthreads();
   }
 
-  // For rows that prepare_int8 has rounded. Eight lanes take a row.
-  __device__ void copy_rows() const {
-    const PreparedRows& in = args.prepared;
-    const int bytes = args.weights.inputs;
-    const int row_groups = min(kHeight / 4, args.warps);
-    const int parts = args.warps / row_groups;  // of a row, when there are warps to spare
-    const auto source_row = [&](int row) { return min(first_row + row, args.in.rows - 1); };
-    const float step = threadIdx.x < kHeight ? in.scales[source_row(threadIdx.x)] : 0;
-#pragma unroll
-    for (int first = 0; first < kHeight; first += 4 * row_groups) {
-      const int row = first + threadIdx.x / 8 % (4 * row_groups);
-      const int start = threadIdx.x % 8 * 16 + warp_index() / row_groups * kStageBytes;
-      const auto* from = static_cast<const uint8_t*>(in.data) + source_row(row) * bytes + start;
-      const uint32_t to = rows_at(0) + tile_offset<Tile::kRows>(row, start);
-#pragma unroll
-      for (int byte = 0; byte < bytes; byte += parts * kStageBytes) {
-        start_copy(to + byte * Tile::kRows, from + byte, true);
-      }
-    }
-    if (threadIdx.x < kHeight) steps[threadIdx.x] = step;
-    finish_copies();
-  }
-
   __device__ static uint32_t rows_at(int step) {
     return shared_address(dynamic_shared()) + step * Tile::kRows * kStepBytes;
   }
@@ -132,14 +109,9 @@ __device__ void short_product(const ResidentArguments& args) {
       if (d < steps) tile.load(ring[d], column, first_step + d);
     }
     tile.load_columns(column);
-    // What the ring cannot hold yet, into the cache.
-#pragma unroll 1
-    for (int step = kDepth + lane_index() % 4; step < steps; step += 4) {
-#pragma unroll
-      for (int n = 0; n < kN; ++n) prefetch(tile.weights_at(column, first_step + step, n));
-    }
+    tile.prefetch_steps(column, first_step + kDepth, first_step + steps);
   }
-  await_inputs();
+  await_rows(block.norm);
   block.round_rows();
 
   for (; column < block.end; column += block.stride) {
@@ -171,43 +143,52 @@ __device__ void short_product(const ResidentArguments& args) {
 }
 
 // short_product for the two usual lengths of row, with all that can be known compiled in. Such a
-// launch spends much of its time fetching instructions, and this needs a third as many. A warp has
-// one group of columns and 512 bytes of their length, all in its registers at once.
+// launch is one chain of instructions, and the shorter chain saved a sixth of a layer's time. A
+// warp has one group of columns and 512 bytes of their length, all in its registers at once.
 template <LeanForm kForm, int kHeight, int kN, int kWarps>
 __device__ void lean_product(ResidentArguments args) {
   using Tile = WarpTile<MmaSums<kHeight, kN, int>>;
+  constexpr bool kAdds = kForm != LeanForm::kNormed;
   constexpr int kSlices = inputs_of(kForm) / kLeanWidth;
   constexpr int kSteps = kLeanWidth / kStepBytes;
   args.weights.inputs = inputs_of(kForm);
   args.weights.steps = kSlices * kSteps;
   args.warps = kWarps;
   args.groups = kWarps / kSlices;
-  assume_rows(args.in, args.norm, inputs_of(kForm), kForm == LeanForm::kNormed);
+  args.in.columns = inputs_of(kForm);
+  args.in.type = kAdds ? Type::kBF16 : Type::kF32;
+  if (kAdds) args.norm = {};
+  __builtin_assume(kAdds || args.norm.gain != nullptr);
   __builtin_assume(threadIdx.x < kWarps * kWarp);
   const ResidentBlock<kHeight, Tile> block(args, kSlices);
   const int slice = warp_index() % kSlices;
 
-  Tile tile(args.weights, !adds(kForm));
+  Tile tile(args.weights, !kAdds);
   typename Tile::Step weights[kSteps];
+  const auto load_steps = [&](int first, int end) {
 #pragma unroll
-  for (int d = 0; d < kSteps; ++d) tile.load(weights[d], block.first_column, slice * kSteps + d);
+    for (int d = first; d < end; ++d) tile.load(weights[d], block.first_column, slice * kSteps + d);
+  };
+  // Weights that come ahead of the rows delay them, unless the kernel starts early. The rest arrive
+  // during the first products.
+  constexpr int kEarlySteps = kStartsEarly ? 6 : 2;
+  load_steps(0, kEarlySteps);
+  if (!kStartsEarly)
+    tile.prefetch_steps(block.first_column, slice * kSteps + kEarlySteps, (slice + 1) * kSteps);
   tile.load_columns(block.first_column);
 
-  await_inputs();
-  if (adds(kForm) && slice == 0)
-    tile.fetch_addends(args.out.matrix, block.first_row, block.first_column);
-  if constexpr (is_prepared(kForm)) {
-    block.copy_rows();
-  } else {
-    block.template round_rows<kHeight / kWarps>();
-  }
+  await_rows(block.norm);
+  if (kAdds && slice == 0) tile.fetch_addends(args.out.matrix, block.first_row, block.first_column);
+  block.template round_rows<kSlices == 1 ? kHeight / kWarps : 1>();
+  load_steps(kEarlySteps, kSteps);
+  pin_loads();
   tile.clear();
 #pragma unroll
   for (int d = 0; d < kSteps; ++d) tile.multiply(block.rows_at(slice * kSteps + d), weights[d]);
   tile.settle();
   if (kSlices > 1) join_slices(tile, block.spare, slice, kSlices);
   if (slice != 0) return;
-  if constexpr (adds(kForm)) {
+  if constexpr (kAdds) {
     tile.template add_to<true>(args.out.matrix, block.first_row, block.first_column, block.steps);
   } else {
     const float least = args.out.finish == Finish::kRelu ? 0 : -INFINITY;
@@ -229,7 +210,7 @@ __device__ void tall_product(const ResidentArguments& args) {
   WeightQueue<Tile> queue(tile, block.spare, args.weights.steps, block.first_column, block.stride,
                           block.end);
   if (threadIdx.x < kHeight) block.peaks[threadIdx.x] = 0;
-  await_inputs();
+  await_rows(block.norm);
   block.round_rows();
 
   for (int column = block.first_column; column < block.end; column += block.stride) {

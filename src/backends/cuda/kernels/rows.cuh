@@ -73,6 +73,13 @@ __device__ inline RowNorm stage_norm(const RowNorm& norm, int columns, float* to
   return {to, to + columns, norm.epsilon};
 }
 
+// await_inputs() for a kernel that has staged a norm. If it starts early, it waits for the norm
+// here, at no cost. Otherwise quantize() does, once rows are on their way too.
+__device__ inline void await_rows(const RowNorm& staged) {
+  if (kStartsEarly && staged.gain != nullptr) finish_copies();
+  await_inputs();
+}
+
 // kCount rows in a warp's registers. Rows of up to kChunks chunks are loaded once, and longer ones
 // again for each sweep. kExact promises just kChunks, and makes the sweeps free of branches.
 template <class T, int kCount, int kChunks, bool kExact>
@@ -217,7 +224,7 @@ __device__ void quantize(const Matrix& in, const RowNorm& norm, int first_row, i
 #pragma unroll 1
     for (int row = first; row == first || row < rows; row += stride) {
       Window window(in, first_row + min(row, rows - 1));
-      if (row == first && norm.gain != nullptr) finish_copies();
+      if (!kStartsEarly && row == first && norm.gain != nullptr) finish_copies();
       if (row >= rows) break;
       if (stride < count && row + stride + Window::kRows <= rows)
         window.prefetch_later(stride * in.stride);
@@ -241,30 +248,15 @@ __device__ void quantize(const Matrix& in, const RowNorm& norm, int first_row, i
 __device__ inline void prepare_int8(const PrepareArguments& args) {
   const RowNorm norm =
       stage_norm(args.norm, args.in.columns, reinterpret_cast<float*>(dynamic_shared()));
-  await_inputs();
-  const int count = static_cast<int>(blockDim.x) / kWarp;
-  const int first_row = blockIdx.x * count;
+  await_rows(norm);
+  const int first_row = blockIdx.x * kBlockWarps;
   auto* out =
       static_cast<uint8_t*>(args.out.data) + static_cast<size_t>(first_row) * args.out.stride;
-  quantize<1>(args.in, norm, first_row, count, count, args.out.scales + first_row,
+  quantize<1>(args.in, norm, first_row, kBlockWarps, kBlockWarps, args.out.scales + first_row,
               [&](int row, int chunk, uint32_t bytes) {
                 reinterpret_cast<uint32_t*>(
                     out + row * args.out.stride)[chunk * kWarp + lane_index()] = bytes;
               });
-}
-
-// Tells the compiler what rows of the usual width are, so that it drops the code for others.
-__device__ inline void assume_rows(Matrix& in, RowNorm& norm, int columns, bool normed) {
-  in.columns = columns;
-  in.type = normed ? Type::kF32 : Type::kBF16;
-  if (!normed) norm = {};
-  __builtin_assume(!normed || norm.gain != nullptr);
-}
-
-template <int kColumns, bool kNormed>
-__device__ void lean_prepare(PrepareArguments args) {
-  assume_rows(args.in, args.norm, kColumns, kNormed);
-  prepare_int8(args);
 }
 
 // out = norm(in) at any width and alignment, padded with zeros. A warp takes a row, and reads it

@@ -29,6 +29,9 @@ __device__ inline uint32_t split_values(uint32_t stage) {
   return split_keys(stage) + 3 * kSplitStageBytes;
 }
 
+// The two kinds of warp meet here from different places in the code.
+__device__ inline void meet_all() { meet<kSplitBlock>(0); }
+
 // A warp's share. A lane has two neighbouring keys or columns, of its row and the one 8 below.
 class SplitTile {
  public:
@@ -44,14 +47,10 @@ class SplitTile {
   // that. Keys past `length` score minus infinity, whatever lies in their place.
   template <int kSteps>
   __device__ void take_turn(int stage, int length) {
-    uint32_t weights[kAttentionKeys / 16][4];
+    StageWeights weights;
     if constexpr (kSteps > 2) {
-#pragma unroll
-      for (int k = 0; k < kAttentionKeys / 16; ++k) {
-        load_fragments(weights[k], shared_address(notes_.weights) +
-                                       further(sixteen_rows<kAttentionKeys>(0), 2 * k));
-      }
-      meet<kBlock>(1);  // before the next weights take their place
+      load_weights(weights);
+      meet_all();  // before the next weights take their place
     }
     float scores[4] = {};
     score(scores, split_keys(stage));
@@ -68,6 +67,12 @@ class SplitTile {
     }
   }
 
+  __device__ void mix_last(int stage) {
+    StageWeights weights;
+    load_weights(weights);
+    mix(weights, split_values(stage));
+  }
+
   // Stores the first `count` rows.
   __device__ void finish(Bf16* out, int stride, int count) const {
 #pragma unroll
@@ -82,6 +87,8 @@ class SplitTile {
   }
 
  private:
+  using StageWeights = uint32_t[kAttentionKeys / 16][4];
+
   __device__ static int row(int part) { return 8 * part + lane_index() / 4; }
 
   __device__ void score(float (&scores)[4], uint32_t keys) const {
@@ -115,7 +122,15 @@ class SplitTile {
     }
   }
 
-  __device__ void mix(const uint32_t (&weights)[kAttentionKeys / 16][4], uint32_t values) {
+  __device__ void load_weights(StageWeights& weights) const {
+#pragma unroll
+    for (int k = 0; k < kAttentionKeys / 16; ++k) {
+      load_fragments(weights[k], shared_address(notes_.weights) +
+                                     further(sixteen_rows<kAttentionKeys>(0), 2 * k));
+    }
+  }
+
+  __device__ void mix(const StageWeights& weights, uint32_t values) {
 #pragma unroll
     for (int k = 0; k < kAttentionKeys / 16; ++k) {
       uint32_t b[4];
@@ -134,32 +149,38 @@ class SplitTile {
   float sums_[3][4] = {};  // the last tile is the mass
 };
 
-// Each load starts two turns before it is needed.
+// Each load starts two turns before it is needed. These warps come to every barrier, even that in
+// the middle of a turn, but the last mixing goes on without them.
 __device__ inline void feed_split_tiles(const AttentionArguments& args, Span span, int first_row,
                                         int stages) {
   const bool has_memory = args.memory.out.data != nullptr;
   MemoryTile<kSplitHead, kAttentionBlock, 4, 1> memory(args.memory, span, first_row, kSplitQueries);
   if (has_memory) memory.fetch_addends(0);
 #pragma unroll 1
-  for (int turn = -1; turn < stages + 2; ++turn) {
+  for (int turn = -1; turn < stages; ++turn) {
     if (turn >= 0) {
       await_copies<1>();
-      meet<kSplitBlock>(2);
+      meet_all();
+      if (turn >= 2) meet_all();
     }
     const int keys = turn + 2;
-    if (keys == stages) {
-      if (has_memory) memory.stage_taps(split_keys(keys));
-    } else if (keys < stages + (has_memory ? 2 : 0)) {
+    if (keys < stages || (has_memory && keys > stages)) {
       stage_head<kSplitHead>(split_keys(keys), keys < stages ? args.k : args.memory.v, span,
                              keys < stages ? keys * kAttentionKeys : first_row - args.memory.left,
                              kAttentionKeys);
+    } else if (has_memory) {
+      memory.stage_taps(split_keys(keys));
     }
-    if (turn >= 0 && turn < stages) {
-      stage_head<kSplitHead>(split_values(turn), args.memory.v, span, turn * kAttentionKeys,
+    if (turn != 0) {
+      const int values = max(turn, 0);
+      stage_head<kSplitHead>(split_values(values), args.memory.v, span, values * kAttentionKeys,
                              kAttentionKeys);
     }
     group_copies();
   }
+  await_copies<0>();
+  meet_all();
+  if (stages >= 2) meet_all();
   if (has_memory) memory.convolve(split_keys(stages), split_keys(stages + 1));
 }
 
@@ -175,16 +196,18 @@ __device__ inline void split_attention(const AttentionArguments& args) {
   stage_head<kSplitHead, kBlock>(split_keys(0), args.k, span, 0, kAttentionKeys);
   group_copies();
   await_copies<0>();
-  meet<kSplitBlock>(2);
+  meet_all();
   SplitTile tile;
   tile.take_turn<1>(0, span.length);
-  meet<kSplitBlock>(2);
+  meet_all();
   tile.take_turn<2>(1, span.length);
 #pragma unroll 1
-  for (int turn = 2; turn < stages + 2; ++turn) {
-    meet<kSplitBlock>(2);
+  for (int turn = 2; turn <= stages; ++turn) {
+    meet_all();
     tile.take_turn<3>(turn, span.length);
   }
+  meet<kBlock>(1);
+  tile.mix_last(stages - 1);
   tile.finish(row_of<Bf16>(args.out, span.start + first_row) + blockIdx.y * kSplitHead,
               args.out.stride, span.length - first_row);
 }

@@ -56,6 +56,14 @@ class WarpTile : public Sums {
     for (int n = 0; n < kColumns / 8; ++n) out[n] = load_weights(weights_at(first_column, step, n));
   }
 
+  __device__ void prefetch_steps(int first_column, int first, int end) const {
+#pragma unroll 1
+    for (int step = first + lane_index() % 4; step < end; step += 4) {
+#pragma unroll
+      for (int n = 0; n < kColumns / 8; ++n) prefetch(weights_at(first_column, step, n));
+    }
+  }
+
   // For add_to<true>().
   __device__ void fetch_addends(const Matrix& out, int first_row, int first_column) {
 #pragma unroll
