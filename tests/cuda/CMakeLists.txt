@@ -12,7 +12,7 @@ endif()
 
 # One process, since opening a card takes longer than these tests do.
 add_executable(cuda_card_test card_test.cpp)
-target_link_libraries(cuda_card_test PRIVATE harken_test_support harken_cuda harken_weights)
+target_link_libraries(cuda_card_test PRIVATE harken_test_support harken_cuda harken_models)
 target_compile_options(cuda_card_test PRIVATE -O1)
 add_test(NAME cuda.card COMMAND cuda_card_test)
 set_tests_properties(cuda.card PROPERTIES SKIP_REGULAR_EXPRESSION "no usable GPU")

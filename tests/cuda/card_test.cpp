@@ -3,6 +3,7 @@
 #include <thread>
 #include <vector>
 
+#include "models/lanes.h"
 #include "support/open_cuda.h"
 #include "support/testing.h"
 #include "weights/quantize.h"
@@ -166,6 +167,35 @@ TEST_F(CardTest, LanesKeepTheirOwnScratchAndRecordings) {
                                    std::span(expected).subspan(lane * kValues, kValues)))
         << lane;
   }
+}
+
+// Answers each task with the number of tasks in its part.
+class CountingPass : public Pass {
+ public:
+  void start(std::span<Task* const> tasks) override {
+    EXPECT_TRUE(tasks_.empty()) << "the lane's last part was not finished";
+    tasks_ = tasks;
+  }
+  void finish() override {
+    for (Task* task : tasks_) task->hearing.token_count += static_cast<int>(tasks_.size());
+    tasks_ = {};
+  }
+
+ private:
+  std::span<Task* const> tasks_;
+};
+
+TEST_F(CardTest, ALargeBatchRunsOnceInPartsOfLikeLengths) {
+  const std::vector<float> sound(4000);
+  std::vector<Task> tasks(100);
+  std::vector<Task*> batch;
+  for (Task& task : tasks) {
+    task.samples = std::span(sound).first(batch.size() % 5 == 0 ? 4000 : 1000);
+    batch.push_back(&task);
+  }
+  // 90 ms of work, which makes eight parts of 20,000 samples.
+  Lanes(*ops, 160'000 / 0.09, [] { return std::make_unique<CountingPass>(); }).run(batch);
+  for (const Task& task : tasks) EXPECT_EQ(task.hearing.token_count * task.samples.size(), 20'000);
 }
 
 TEST_F(CardTest, CopiesLongerThanTheStagingRingArriveWholeFromAnyThread) {
