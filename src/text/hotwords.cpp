@@ -10,6 +10,9 @@
 namespace harken {
 namespace {
 
+// The table grows with the characters: a million took 9 s and 500 MB.
+constexpr size_t kMostCharactersInAll = 150000;
+
 void check_encoding(std::string_view list, const std::string& source_name) {
   const auto refuse = [&](const char* cause) {
     fail(ErrorCode::kInvalidArgument, source_name, cause, " Save the hotwords as UTF-8 text.");
@@ -66,9 +69,15 @@ Hotwords::Hotwords(std::string_view list, const std::string& source_name) {
   check_encoding(list, source_name);
   const std::u32string text = code_points(list);
   size_t line = 1;
+  size_t characters = 0;
   for (size_t start = 0; start < text.size();) {
     const size_t end = std::min(text.find_first_of(U",，、\r\n", start), text.size());
     Hotword hotword = parse_entry(text.substr(start, end - start), source_name, line);
+    characters += code_points(hotword.text).size();
+    if (characters > kMostCharactersInAll) {
+      fail(ErrorCode::kInvalidArgument, source_name, " has more than ", kMostCharactersInAll,
+           " characters. Give words and short phrases, not sentences.");
+    }
     if (has_words(hotword.text)) entries_.push_back(std::move(hotword));
     if (entries_.size() > kMostEntries) {
       fail(ErrorCode::kInvalidArgument, source_name, " has more than ", kMostEntries,

@@ -50,6 +50,9 @@ TEST(HotwordList, HasLimits) {
   for (size_t i = 0; i < Hotwords::kMostEntries; ++i) list += "a,";
   EXPECT_EQ(parsed(list).size(), Hotwords::kMostEntries);
   EXPECT_THAT(refusal(list + "b"), HasSubstr("more than 10000 hotwords"));
+  list.clear();
+  for (int i = 0; i < 1501; ++i) list += std::string(100, 'a') + ",";
+  EXPECT_THAT(refusal(list), HasSubstr("more than 150000 characters"));
   EXPECT_THAT(refusal(std::string(101, 'a')), HasSubstr("more than 100 characters"));
   EXPECT_THAT(refusal(std::string(Hotwords::kMostBytes + 1, '\n')), HasSubstr("larger than 1 MB"));
 }
