@@ -109,6 +109,7 @@ __device__ void short_product(const ResidentArguments& args) {
       if (d < steps) tile.load(ring[d], column, first_step + d);
     }
     tile.load_columns(column);
+    // What the ring cannot hold yet, into the cache.
     tile.prefetch_steps(column, first_step + kDepth, first_step + steps);
   }
   await_rows(block.norm);
@@ -173,8 +174,7 @@ __device__ void lean_product(ResidentArguments args) {
   // during the first products.
   constexpr int kEarlySteps = kStartsEarly ? 6 : 2;
   load_steps(0, kEarlySteps);
-  if (!kStartsEarly)
-    tile.prefetch_steps(block.first_column, slice * kSteps + kEarlySteps, (slice + 1) * kSteps);
+
   tile.load_columns(block.first_column);
 
   await_rows(block.norm);
