@@ -119,6 +119,34 @@ TEST_P(Networks, WhisperTextDoesNotDependOnTheBatch) {
   expect_batch_changes_nothing(whisper(), {2, 0.01, 0.7, 4.5, 1.3, 1.1, 1.9});
 }
 
+TEST_P(Networks, WhisperBeamsAndWordsDoNotDependOnTheBatch) {
+  const auto model = load(whisper());
+  const auto runner = model->make_runner({.step_seconds = 10});
+  const auto words_of = [](const Task& task) {
+    std::string text;
+    for (const Passage& passage : task.hearing.passages) {
+      for (const Word& word : passage.words)
+        text += concat(word.text, word.start_seconds, " ", word.probability, ";");
+    }
+    return text;
+  };
+  const Samples sound = babble(2, 7);
+  std::vector<Task> tasks;
+  for (const int beams : {3, 1, 3, 2}) {
+    tasks.push_back(
+        {.samples = std::span(sound).subspan(2000 * tasks.size()),
+         .request = {.word_times = true, .beams = beams, .prompt = tasks.empty() ? "a b" : ""}});
+  }
+  for (Task& task : tasks) ASSERT_TRUE(runner->admit(task));
+  for (size_t finished = 0; finished < tasks.size();) finished += runner->step().size();
+  for (const Task& batched : tasks) {
+    Task alone = {.samples = batched.samples, .request = batched.request};
+    run_alone(*runner, alone);
+    EXPECT_EQ(words_of(batched), words_of(alone));
+  }
+  EXPECT_NE(words_of(tasks[0]), "");
+}
+
 TEST_P(Networks, WhisperRetriesAreSeeded) {
   seed::WhisperRecipe recipe = kSmallWhisper;
   recipe.tokens_per_second = 0;  // random weights score badly, so every temperature is tried

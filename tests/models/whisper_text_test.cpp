@@ -342,6 +342,8 @@ TEST(Verdicts, TellSpeechFromOtherSound) {
   EXPECT_EQ(verdict({0, 0.58, 0.2}, 1, -1), Verdict::kUnlikely) << "a burst of noise, to turbo";
   EXPECT_EQ(verdict({0.64, 0.86, 0.6}, 1, -0.55), Verdict::kSpeech) << "one word";
   EXPECT_EQ(verdict({0.39, 0.52, 0.4}, 2, -0.89), Verdict::kSpeech) << "one shouted word";
+  EXPECT_EQ(verdict({0.42, 0.57, 1.6}, 3, -0.99), Verdict::kNoSpeech) << "a scrap of other sound";
+  EXPECT_EQ(verdict({0.44, 0.86, 1.7}, 6, -0.55), Verdict::kSpeech) << "a short sentence";
   EXPECT_EQ(verdict({0.11, 0.85, 10.6}, 25, -0.29), Verdict::kSpeech) << "speech over jazz";
   EXPECT_EQ(verdict({0.001, 0.99, 25.9}, 11, -0.43), Verdict::kSpeech) << "a sentence amid jazz";
 }

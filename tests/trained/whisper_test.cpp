@@ -1,4 +1,7 @@
 // The real whisper-tiny on people's speech.
+#include "models/whisper/prompt.h"
+#include "text/hotwords.h"
+#include "text/words.h"
 #include "trained/trained.h"
 
 namespace harken {
@@ -42,6 +45,87 @@ TEST_P(RealWhisper, GivesTheOfficialTextTimesAndLanguage) {
   EXPECT_NEAR(heard.segments.back().end_seconds, 10.5, exact() ? 1e-9 : 0.5);
 }
 
+TEST_P(RealWhisper, GivesWordsTheOfficialTimes) {
+  const Transcript heard =
+      hear(*engine(to_utf8(tiny), false), recording("speech/jfk.wav"), {.word_times = true});
+  ASSERT_FALSE(heard.segments.empty());
+  const std::vector<Word>& words = heard.segments[0].words;
+  EXPECT_EQ(join_words(words), heard.segments[0].text);
+  ASSERT_GT(words.size(), 6);
+  // The official times of "so my fellow Americans". It starts "And" and "ask" in the pauses.
+  const double starts[] = {0.74, 1.06, 1.34, 1.68};
+  for (int i = 0; i < 4; ++i)
+    EXPECT_NEAR(words[i + 1].start_seconds, starts[i], exact() ? 0.021 : 0.1) << words[i + 1].text;
+  EXPECT_NEAR(words[0].start_seconds, 0.3, 0.1);
+  EXPECT_NEAR(words[5].start_seconds, 3.3, 0.1);
+  EXPECT_GT(words[3].probability, 0.8);
+}
+
+TEST_P(RealWhisperFast, TimesWordsInClipsOfAnyLength) {
+  const Samples jfk = recording("speech/jfk.wav");
+  const auto loaded = engine(to_utf8(tiny), false);
+  for (const int samples : {160, 1700, 12800, 480000}) {
+    Samples sound = joined({Samples(jfk.begin() + 24000, jfk.end()), jfk, jfk});
+    sound.resize(samples);
+    double reached = 0;
+    for (const Segment& segment : hear(*loaded, sound, {.word_times = true}).segments) {
+      EXPECT_EQ(join_words(segment.words), segment.text);
+      for (const Word& word : segment.words) {
+        EXPECT_LE(reached, word.start_seconds);
+        EXPECT_LE(word.start_seconds, reached = word.end_seconds);
+      }
+    }
+    EXPECT_LE(reached, samples / 16000.0);
+    EXPECT_GE(reached, samples / 16000.0 - 1);
+  }
+}
+
+TEST_P(RealWhisperFast, EncodesTextAsTheOfficialTokenizerDoes) {
+  const WhisperDescription model = read_whisper_description(tiny);
+  EXPECT_THAT(Prompter(model).encode(" Harken's 語音 2027"),
+              testing::ElementsAre(389, 38962, 311, 220, 31348, 18034, 945, 10076));
+}
+
+TEST_P(RealWhisperFast, FollowsAPromptAndTranslates) {
+  const auto loaded = engine(to_utf8(tiny), false);
+  EXPECT_THAT(hear(*loaded, clips_in("en", 2), {.prompt = "She was born at Helstone."}).text,
+              HasSubstr("Helstone"));
+  EXPECT_THAT(hear(*loaded, clips_in("de", 1), {.language = "de", .translate = true}).text,
+              HasSubstr("the "));
+}
+
+TEST_P(RealWhisperFast, HearsAHotwordOnlyWhereItWasSpoken) {
+  const auto loaded = engine(to_utf8(tiny), false);
+  const auto hotwords = std::make_shared<const Hotwords>("Helston:2, Milton", "the list");
+  const Samples spoken = clips_in("en", 2);
+  const Samples jfk = recording("speech/jfk.wav");
+  EXPECT_THAT(hear(*loaded, spoken).text, testing::Not(HasSubstr("Helston")));
+  for (const int beams : {1, 5}) {
+    EXPECT_THAT(hear(*loaded, spoken, {.beams = beams, .hotwords = hotwords}).text,
+                HasSubstr("Helston"));
+    EXPECT_EQ(hear(*loaded, jfk, {.beams = beams, .hotwords = hotwords}).text,
+              hear(*loaded, jfk, {.beams = beams}).text);
+  }
+}
+
+TEST_P(RealWhisperFast, KeepsWhatASpeakerRepeats) {
+  const Samples jfk = recording("speech/jfk.wav");
+  const Samples phrase = joined({Samples(jfk.begin() + 84800, jfk.begin() + 123200), silence(0.4)});
+  Samples sound;
+  for (int i = 0; i < 8; ++i) sound = joined({sound, phrase});
+  const std::string text = hear(*engine(to_utf8(tiny), false), sound).text;
+  int repeats = 0;
+  for (size_t at = 0; (at = text.find("country", at + 1)) != std::string::npos;) ++repeats;
+  EXPECT_NEAR(repeats, 8, 1) << text;
+}
+
+TEST_P(RealWhisperFast, PunctuatesChinese) {
+  const std::string text =
+      hear(*engine(to_utf8(tiny), false), clips_in("zh", 2), {.language = "zh"}).text;
+  EXPECT_THAT(text, testing::EndsWith("。"));
+  EXPECT_EQ(text.find_first_of(",. "), std::string::npos) << text;
+}
+
 TEST_P(RealWhisperFast, InventsNothing) {
   std::vector<Samples> sounds = {silence(5), noise(8, 0.3F), noise(8, 3e-5F), noise(0.01, 0.3F),
                                  joined({silence(1), noise(0.3, 0.3F), silence(2)})};
@@ -65,6 +149,7 @@ TEST_P(RealWhisperFast, HearsWhatIsEasyToMiss) {
     SCOPED_TRACE(with_vad);
     const auto loaded = engine(to_utf8(tiny), with_vad);
     EXPECT_THAT(hear(*loaded, word).text, HasSubstr("America"));
+    EXPECT_THAT(hear(*loaded, recording("toy/clips/en-short.flac")).text, HasSubstr("window"));
     for (const Samples& sound : {scaled(jfk, 0.003F), over_music, joined({silence(70), jfk})}) {
       EXPECT_THAT(hear(*loaded, sound).text, HasSubstr("what your country can do for you"));
     }

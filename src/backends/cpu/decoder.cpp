@@ -17,24 +17,24 @@ void align_columns(Matrix out, Matrix weights, Span run, bool accumulate, Worksp
   for (int i = 0; i < kWidth; ++i) {
     sources[i] = mirrored_column(run.start - kMedianReach + i, weights.columns);
   }
-  const Matrix near = workspace.sums.matrix(weights.rows, kWidth);
+  const Matrix nearby = workspace.sums.matrix(weights.rows, kWidth);
   const auto count = static_cast<float>(weights.rows);
   float means[kWidth] = {};
   float scales[kWidth] = {};
-  for (int r = 0; r < near.rows; ++r) {
+  for (int r = 0; r < nearby.rows; ++r) {
     for (int i = 0; i < kWidth; ++i)
-      means[i] += near.row<float>(r)[i] = weights.row<float>(r)[sources[i]];
+      means[i] += nearby.row<float>(r)[i] = weights.row<float>(r)[sources[i]];
   }
   for (float& mean : means) mean /= count;
-  for (int r = 0; r < near.rows; ++r) {
-    auto* row = near.row<float>(r);
+  for (int r = 0; r < nearby.rows; ++r) {
+    auto* row = nearby.row<float>(r);
     for (int i = 0; i < kWidth; ++i) row[i] -= means[i], scales[i] += row[i] * row[i];
   }
   for (float& scale : scales) scale = 1 / std::sqrt(scale / count + kLeastVariance);
-  for (int r = 0; r < near.rows; ++r) {
+  for (int r = 0; r < nearby.rows; ++r) {
     float standard[kWidth];
     float medians[kAlignedRun];
-    std::transform(scales, scales + kWidth, near.row<float>(r), standard, std::multiplies());
+    std::transform(scales, scales + kWidth, nearby.row<float>(r), standard, std::multiplies());
     for (int i = 0; i < kAlignedRun; ++i) medians[i] = median_of_seven(standard + i);
     const float* values = weights.columns > kMedianReach ? medians : standard + kMedianReach;
     float* to = out.row<float>(r) + run.start;

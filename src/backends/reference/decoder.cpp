@@ -172,12 +172,12 @@ class ReferenceDecoder final : public DecoderOps {
       for (int r = 0; r < span.length; ++r) {
         Vector medians(length);
         for (int c = 0; c < length; ++c) {
-          Vector near;
+          Vector nearby;
           for (int j = c - kMedianReach; j <= c + kMedianReach; ++j) {
-            near.push_back(standard.row<float>(r)[mirrored_column(j, length)]);
+            nearby.push_back(standard.row<float>(r)[mirrored_column(j, length)]);
           }
-          std::ranges::sort(near);
-          medians[c] = length > kMedianReach ? near[kMedianReach] : standard.row<float>(r)[c];
+          std::ranges::sort(nearby);
+          medians[c] = length > kMedianReach ? nearby[kMedianReach] : standard.row<float>(r)[c];
         }
         write(out.slice_columns(0, length), span.start + r, medians, accumulate);
       }

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
-#include "audio/power.h"
+#include "audio/audio_source.h"
 #include "models/whisper/config.h"
 
 namespace harken {
@@ -56,9 +57,12 @@ std::vector<TokenPlace> place_tokens(const Affinity& affinity, int first, int co
 
 PauseTrimmer::PauseTrimmer(std::span<const float> samples) {
   // Differences leave out hum and rumble, which can be as strong as the speech.
-  std::vector<float> changes(samples.size());
-  std::adjacent_difference(samples.begin(), samples.end(), changes.begin());
-  powers_ = block_powers(changes, kSampleRate / kBlocksPerSecond);
+  constexpr size_t kBlock = kSampleRate / kBlocksPerSecond;
+  for (; samples.size() >= kBlock; samples = samples.subspan(kBlock)) {
+    const float* first = samples.data();
+    powers_.push_back(std::transform_reduce(first + 1, first + kBlock, first, 0.0F, std::plus(),
+                                            [](float a, float b) { return (a - b) * (a - b); }));
+  }
   if (powers_.empty()) return;
   std::vector<float> ordered = powers_;
   const auto tenth = ordered.begin() + std::ssize(ordered) / 10;

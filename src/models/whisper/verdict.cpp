@@ -11,7 +11,7 @@ constexpr float kSuspect = 0.3F;         // sentences stayed under 0.21
 constexpr float kClearlySpoken = 0.03F;  // music went down to 0.07
 constexpr float kUninformative = 1e-6F;  // only a model that never learned the token goes so low
 constexpr double kOneWordSeconds = 1.5;
-constexpr size_t kLongestStockPhrase = 7;  // tokens, as in "Thank you for watching!"
+constexpr int kLongestStockPhrase = 7;  // tokens, as in "Thank you for watching!"
 
 }  // namespace
 
@@ -32,10 +32,14 @@ std::optional<Verdict> judge_unheard(const Evidence& evidence) {
 Verdict judge(const Evidence& evidence, const Attempt& attempt) {
   if (const std::optional<Verdict> verdict = judge_unheard(evidence)) return *verdict;
   // People say three tokens a second or more; invented text is a stock phrase, or a loop.
-  if (static_cast<double>(attempt.text.size()) < evidence.loud_seconds) return Verdict::kNoSpeech;
-  if (attempt.text.size() > kLongestStockPhrase && attempt.acceptable()) return Verdict::kSpeech;
+  const auto tokens = static_cast<double>(attempt.text.size());
+  if (tokens < evidence.loud_seconds) return Verdict::kNoSpeech;
+  if (tokens > kLongestStockPhrase && attempt.acceptable()) return Verdict::kSpeech;
   if (evidence.no_speech < kUninformative) return Verdict::kUnlikely;
-  return evidence.no_speech > kSuspect ? Verdict::kNoSpeech : Verdict::kSpeech;
+  // A sentence can be as short as a stock phrase, but then it fills the time that it takes.
+  const bool is_fluent = attempt.acceptable() && evidence.language >= kLikelyLanguage &&
+                         tokens >= 3 * evidence.loud_seconds;
+  return evidence.no_speech > kSuspect && !is_fluent ? Verdict::kNoSpeech : Verdict::kSpeech;
 }
 
 }  // namespace harken

@@ -67,13 +67,14 @@ __device__ inline void add_alignment(const AlignmentArguments& args) {
   const bool writes = lane >= kMedianReach && lane < kWarp - kMedianReach && column < length;
   for (int r = warp_index(); r < span.length; r += kBlockWarps) {
     const float own = (weight(r) - mean) * scale;
-    float near[2 * kMedianReach + 1];
+    float nearby[2 * kMedianReach + 1];
 #pragma unroll
     for (int i = 0; i <= 2 * kMedianReach; ++i)
-      near[i] = __shfl_sync(~0U, own, (lane + kWarp + i - kMedianReach) % kWarp);
+      nearby[i] = __shfl_sync(~0U, own, (lane + kWarp + i - kMedianReach) % kWarp);
     if (!writes) continue;
     float& out = row_of<float>(args.out, span.start + r)[column];
-    out = (args.accumulate != 0 ? out : 0) + (length > kMedianReach ? median_of_seven(near) : own);
+    out =
+        (args.accumulate != 0 ? out : 0) + (length > kMedianReach ? median_of_seven(nearby) : own);
   }
 }
 
