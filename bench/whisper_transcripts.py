@@ -66,8 +66,8 @@ class Setup:
 
 def errors(truths: list[str], heard: list[Heard]) -> tuple[int, float]:
     """Their count, and the rate in percent."""
-    texts = ([" ".join(score.units(text, "en")) for text in side] for side in (truths, [h.text for h in heard]))
-    result = jiwer.process_words(*texts)
+    said, written = ([" ".join(score.units(t, "en")) for t in side] for side in (truths, [h.text for h in heard]))
+    result = jiwer.process_words(said, written)
     return result.substitutions + result.deletions + result.insertions, 100 * result.wer
 
 
@@ -83,8 +83,8 @@ def read_text_grid(path: Path) -> Words:
 
 def start_error_ms(truth: Words, heard: Words) -> float:
     """The mean over the words that were heard rightly."""
-    spellings = [["".join(bare_words(word)) for word, _ in side] for side in (truth, heard)]
-    blocks = difflib.SequenceMatcher(None, *spellings, autojunk=False).get_matching_blocks()
+    said, written = (["".join(bare_words(word)) for word, _ in side] for side in (truth, heard))
+    blocks = difflib.SequenceMatcher(None, said, written, autojunk=False).get_matching_blocks()
     return 1000 * statistics.mean(abs(truth[a + i][1] - heard[b + i][1]) for a, b, n in blocks for i in range(n))
 
 
