@@ -41,7 +41,13 @@ Part read_part(const RowKernels& kernels, float* logits, Span ids, const uint8_t
   // A part that is all banned has no mass, and one with a NaN must pass it on.
   const float peak =
       std::max(std::numeric_limits<float>::lowest(), kernels.largest(logits, ids.length));
-  const float floor = count == 1 ? std::nextafter(peak, -INFINITY) : -INFINITY;
+  // Each of `count` slices has a logit that reaches this, so none below it is among the best.
+  const int width = ids.length / count;
+  float reached = width > 0 ? peak : -INFINITY;
+  for (int slice = 0; count > 1 && width > 0 && slice < count; ++slice) {
+    reached = std::min(reached, kernels.largest(logits + slice * width, width));
+  }
+  const float floor = std::nextafter(reached, -INFINITY);
   for (int i = 0; (i = kernels.find_above(logits, i, ids.length,
                                           std::max(floor, top.logits[count - 1]))) < ids.length;
        ++i) {

@@ -8,12 +8,7 @@ function(harken_add_emulator path target)
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/${path})
   set(placeholder ${folder}/placeholder.kernels)
   file(CONFIGURE OUTPUT ${folder}/${target}.txt CONTENT ".target sm_${capability}\n")
-  add_custom_command(
-    OUTPUT ${placeholder}
-    COMMAND ${CMAKE_COMMAND} "-DSOURCES=${HARKEN_KERNEL_SOURCES}" -DIMAGES=${folder}/${target}.txt
-            -DTOOLKIT=12000 -DOUTPUT=${placeholder} -P ${HARKEN_SET_SCRIPT}
-    DEPENDS ${HARKEN_KERNEL_SOURCES}
-    VERBATIM)
+  harken_pack_set(${placeholder} 12000 ${folder}/${target}.txt)
 
   add_library(${name} MODULE block.cpp driver.cpp kernels.cpp ${placeholder})
   target_link_libraries(${name} PRIVATE cuda_emulator_parts cuda_machine)
