@@ -40,11 +40,11 @@ void DamageWatch::report(const Observer& observer) const {
   }
   if (damaged_inside) {
     observer.log(LogLevel::kWarning, '"', name, "\" is damaged, first at ",
-                  seconds_text(*first_damage_seconds_), cut_off ? ", and may be cut off" : "",
-                  "; using the ", seconds_text(decoded_seconds_), " that can be decoded");
+                 seconds_text(*first_damage_seconds_), cut_off ? ", and may be cut off" : "",
+                 "; using the ", seconds_text(decoded_seconds_), " that can be decoded");
   } else {
-    observer.log(LogLevel::kWarning, '"', name, "\" is cut off at ",
-                  seconds_text(decoded_seconds_), "; using the sound up to there");
+    observer.log(LogLevel::kWarning, '"', name, "\" is cut off at ", seconds_text(decoded_seconds_),
+                 "; using the sound up to there");
   }
 }
 

@@ -68,8 +68,10 @@ INSTANTIATE_TEST_SUITE_P(, LongRecording,
 TEST(Runs, SoundAsOneDecoderDoes) {
   // AAC fills some bands from a noise generator, which starts afresh with each run, and the filters
   // of Opus's voice mode only converge.
-  for (const auto& [name, tolerance] : {std::pair("long.mp3", 1e-6), {"long.m4a", 0.03},
-                                        {"long.opus", 1e-6}, {"long_voice.opus", 0.003}}) {
+  for (const auto& [name, tolerance] : {std::pair("long.mp3", 1e-6),
+                                        {"long.m4a", 0.03},
+                                        {"long.opus", 1e-6},
+                                        {"long_voice.opus", 0.003}}) {
     const Heard whole = hear_bytes(recording(concat(name, ".wav")));
     const Heard in_runs = hear_helped(recording(name), 2);
     ASSERT_EQ(in_runs.samples.size(), whole.samples.size()) << name;
@@ -80,9 +82,11 @@ TEST(Runs, SoundAsOneDecoderDoes) {
 TEST(Runs, ResampleAsOneFilterDoes) {
   for (const int rate : {8000, 22050, 44100, 44101, 48000, 192000}) {
     const std::vector<float> sound = tone(997, rate, 45);
-    const std::string bytes =
-        Wav{.codec = 3, .sample_rate = static_cast<uint32_t>(rate), .bits = 32, .data = bytes_of(sound)}
-            .bytes();
+    const std::string bytes = Wav{.codec = 3,
+                                  .sample_rate = static_cast<uint32_t>(rate),
+                                  .bits = 32,
+                                  .data = bytes_of(sound)}
+                                  .bytes();
     EXPECT_TRUE(hear_helped(bytes, 2).samples == read_all(*open_audio_samples(sound, rate, 1)))
         << rate;
   }
