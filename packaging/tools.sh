@@ -16,7 +16,7 @@ conda_install() {
     exit 1
   fi
   rm -rf "$prefix"
-  micromamba create --quiet --yes --prefix "$prefix" --override-channels -c conda-forge "$@" >&2
+  micromamba create --yes --prefix "$prefix" --override-channels -c conda-forge "$@" >&2
   echo "$*" >"$prefix/packages.txt"
 }
 

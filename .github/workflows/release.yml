@@ -44,8 +44,8 @@ jobs:
           init-shell: none
       - name: Build the archives
         run: packaging/build-archives --cuda13
-      - name: Compile with the newest toolkit
-        run: CUDAARCHS=120-real packaging/build-kernels 13.3
+      - name: Compile with a newer toolkit
+        run: CUDAARCHS=120-real packaging/build-kernels 13.2
       - name: Compare the tag with the version
         if: github.ref_type == 'tag'
         run: ls "dist/harken-${GITHUB_REF_NAME#v}-linux-x64.tar.gz"
