@@ -14,7 +14,7 @@ def milliseconds(value: float) -> str:
 
 
 def section(result: Row) -> str:
-    lines = ["", RATIO_HEADER, "|---|---|--:|---|--:|--:|"]
+    lines = ["", RATIO_HEADER, "|---|---|--:|---|--:|--:|"] if result["rows"] else []
     for row in result["rows"]:
         others = "".join(f" ({name}: {milliseconds(ms)})" for name, ms in row.get("others", {}).items())
         cells = [row["model"], row["work"], milliseconds(row["ms"]), row["baseline"] + others]
@@ -38,7 +38,7 @@ def draw(sections: dict[str, str], path: Path) -> None:
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "harken", "font.size": 9})
     from matplotlib import pyplot
 
-    tables = {hardware: ratios(text) for hardware, text in sections.items()}
+    tables = {hardware: ratios(text) for hardware, text in sections.items() if ratios(text)}
     heights = [len(rows) + 1 for rows in tables.values()]
     size = (8, 0.2 * sum(heights) + 0.4 * len(tables) + 0.5)
     figure, axes = pyplot.subplots(

@@ -64,9 +64,7 @@ def by_webvtt(text: str) -> Cues:
         return int(1000 * stamp.in_seconds() + stamp.milliseconds)
 
     cues = webvtt.from_string(text).captions
-    return [
-        (milliseconds(cue.start_time), milliseconds(cue.end_time), visible(cue.text)) for cue in cues
-    ]
+    return [(milliseconds(cue.start_time), milliseconds(cue.end_time), visible(cue.text)) for cue in cues]
 
 
 def by_ffmpeg(text: str, name: str) -> Cues:
