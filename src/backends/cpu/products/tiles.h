@@ -111,14 +111,19 @@ class Tiles {
     };
     if constexpr (kPairs) {
       each([&](int r, int v) { sums[r][v] = step.start(cursor.row + r); });
-      for (const std::byte* last = end - product.depth % 3 * kWordBytes; a != last; advance(3)) {
+      const std::byte* last = end - product.depth % 3 * kWordBytes;
+      while (a != last) {
         each([&](int r, int v) {
           sums[r][v] = Step::add_pair(sums[r][v], word(r, 0), word(r, 1), words(v, 0), words(v, 1));
         });
         add(2);
+        advance(3);
       }
     }
-    for (; a != end; advance(1)) add(0);
+    while (a != end) {
+      add(0);
+      advance(1);
+    }
     finish_tile(product, cursor.row, cursor.column, sums);
   }
 };
