@@ -69,9 +69,10 @@ def read_set(data: bytes) -> KernelSet:
 
     every_kernel = set().union(*(present for _, _, present in kernels))
     require(every_kernel, "the set has no kernel")
+    # Later architectures only add kernels, except that those with wgmma are the sm_90 cubin's alone.
+    inherited = [(architecture, present) for architecture, name, present in kernels if name != "sm_90"]
     for architecture, name, present in kernels:
-        # Later architectures only add kernels.
-        missing = set().union(*(others for older, _, others in kernels if older <= architecture)) - present
+        missing = set().union(*(others for older, others in inherited if older <= architecture)) - present
         require(not missing, f"the image {name} lacks the kernels {', '.join(sorted(missing))}")
     return KernelSet(
         build=header["build"],
