@@ -13,7 +13,6 @@ import contextlib
 import json
 import platform
 import re
-import subprocess
 import sys
 import tempfile
 import wave
@@ -21,20 +20,15 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from measuring import BENCH, SAMPLE_RATE, Command, Row, output_of
 from numpy.typing import NDArray
 
-BENCH = Path(__file__).resolve().parent
-SAMPLE_RATE = 16000
 SENSEVOICE_BASELINES = [
     ("ONNX Runtime", "onnxruntime", "onnx_baseline.py"),
     ("OpenVINO", "openvino", "openvino_baseline.py"),
 ]
-
-Command = list[str | Path]
-Row = dict[str, Any]
 
 
 # A program that was this many times slower than the baseline, at every length, gets no more runs.
@@ -89,10 +83,7 @@ def write_wav(path: Path, samples: NDArray[np.float32]) -> Path:
 
 
 def run(command: Command) -> list[Row]:
-    result = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
-    if result.returncode != 0:
-        sys.exit(f"{' '.join(map(str, command))} failed:\n{result.stderr}")
-    rows: list[Row] = json.loads(result.stdout.splitlines()[-1])
+    rows: list[Row] = json.loads(output_of(command).splitlines()[-1])
     return rows
 
 
