@@ -126,6 +126,16 @@ HARKEN_API void harken_model_free(harken_model* model);
 /* About how many short inputs at once, from one call or from many threads, keep its device busy. */
 HARKEN_API int32_t harken_model_concurrency(const harken_model* model);
 
+typedef struct harken_model_info {
+  const char* name;   /* as it was given, or "auto" */
+  const char* device; /* as in a transcript */
+  int32_t can_prompt;
+  int32_t can_translate;
+} harken_model_info;
+
+/* What it gives lives as long as the model. Ask again for the device, since a card may fail. */
+HARKEN_API harken_status harken_model_describe(harken_model* model, const harken_model_info** info);
+
 /* The text is valid during the call. */
 typedef void (*harken_text_callback)(void* user_data, const char* text);
 
@@ -287,6 +297,59 @@ HARKEN_API harken_status harken_result_format_cues(const harken_result* result, 
                                                    const char** text);
 /* Fails as that would, so that a mistake is found before any work. `options` may be NULL. */
 HARKEN_API harken_status harken_check_format(const char* format, const harken_cue_options* options);
+
+/* ---- Live audio ---- */
+
+/* Sound that is transcribed while it arrives. Any thread may push, finish or cancel, and none of
+ * those waits. One thread at a time calls harken_live_next(), which does the work. */
+typedef struct harken_live harken_live;
+
+typedef struct harken_live_options {
+  uint32_t struct_size;
+  int32_t sample_rate; /* 0: HARKEN_SAMPLE_RATE */
+  int32_t channels;    /* which are mixed; 0: 1 */
+  int32_t partial_ms;  /* of sound between two partial texts; 0: 300; negative: give none */
+  int32_t pause_ms;    /* that ends an utterance, from 300 to 10000; 0: 800, as in a file */
+} harken_live_options;
+
+/* Each utterance has one STARTED, any number of PARTIALs, one STOPPED and one FINAL, in that order.
+ * The next may start before that FINAL, but has no PARTIAL until then. */
+enum {
+  HARKEN_LIVE_STARTED = 0,
+  HARKEN_LIVE_PARTIAL = 1, /* replaces the last one, and has no words. Load makes them rarer. */
+  HARKEN_LIVE_STOPPED = 2, /* at a pause, or within speech that is too long for the model */
+  HARKEN_LIVE_FINAL = 3,   /* its text is empty if the sound was no speech after all */
+  HARKEN_LIVE_END = 4      /* after harken_live_finish() and the last FINAL, and from then on */
+};
+
+typedef struct harken_live_event {
+  int32_t kind;
+  uint64_t utterance; /* from 0 */
+  /* Never NULL. Times count from the first sample. Only a PARTIAL and a FINAL have text. */
+  const harken_segment* segment;
+  const char* added_text; /* what a FINAL adds to the text so far, with any space before it */
+} harken_live_event;
+
+/* Either options may be NULL. The callbacks in `request` are not used, and nothing in it need
+ * outlive the call. The model must outlive the stream. */
+HARKEN_API harken_status harken_live_open(harken_model* model,
+                                          const harken_transcribe_options* request,
+                                          const harken_live_options* options, harken_live** live);
+/* Copies `count` interleaved samples of all channels together, with full scale at 1. */
+HARKEN_API harken_status harken_live_push(harken_live* live, const float* samples, size_t count);
+/* Seconds of sound that were pushed, and wait to be looked at. None is ever dropped, so a source
+ * that is faster than speech should pause while this is large. */
+HARKEN_API double harken_live_backlog(const harken_live* live);
+/* Says that no more sound will come, which also ends the utterance. It may be repeated. */
+HARKEN_API harken_status harken_live_finish(harken_live* live);
+/* Makes a waiting harken_live_next(), and every later push and next, give HARKEN_CANCELLED. */
+HARKEN_API void harken_live_cancel(harken_live* live);
+/* Waits up to `timeout_ms` for an event, or without limit if that is negative, and gives NULL if
+ * there is none yet. The event is valid until the next call. A failure ends the stream. */
+HARKEN_API harken_status harken_live_next(harken_live* live, int32_t timeout_ms,
+                                          const harken_live_event** event);
+/* Drops the work that is left. No other thread may still be using it. */
+HARKEN_API void harken_live_free(harken_live* live);
 
 /* ---- The store of downloaded models ---- */
 

@@ -135,6 +135,12 @@ class Model : public Handle<harken_model, harken_model_free> {
   explicit Model(const std::string& name = "auto", harken_model_options options = {})
       : Handle(make(harken_model_load, name.c_str(), &(options = sized(options)))) {}
 
+  const harken_model_info& info() const {
+    const harken_model_info* info = nullptr;
+    check(harken_model_describe(get(), &info));
+    return *info;
+  }
+
   Result transcribe(const Audio& audio, harken_transcribe_options options = {}) const {
     return std::move(transcribe(std::span(&audio, 1), options).front());
   }
@@ -152,6 +158,29 @@ class Model : public Handle<harken_model, harken_model_free> {
     std::vector<Result> results(outputs.begin(), outputs.end());
     check(status);
     return results;
+  }
+};
+
+// The model must outlive it.
+class Live : public Handle<harken_live, harken_live_free> {
+ public:
+  explicit Live(const Model& model, harken_transcribe_options request = {},
+                harken_live_options options = {})
+      : Handle(make(harken_live_open, model.get(), &(request = sized(request)),
+                    &(options = sized(options)))) {}
+
+  void push(std::span<const float> samples) {
+    check(harken_live_push(get(), samples.data(), samples.size()));
+  }
+  double backlog_seconds() const { return harken_live_backlog(get()); }
+  void finish() { check(harken_live_finish(get())); }
+  void cancel() { harken_live_cancel(get()); }
+
+  // Null if there is none in time. It is valid until the next call.
+  const harken_live_event* next(int timeout_ms = -1) {
+    const harken_live_event* event = nullptr;
+    check(harken_live_next(get(), timeout_ms, &event));
+    return event;
   }
 };
 
