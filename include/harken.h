@@ -114,6 +114,12 @@ typedef struct harken_model_options {
   void* user_data;                   /* for both */
   /* The GPU's kernel set: "cuda12", "cuda13" or a set's file. NULL: the first that works. */
   const char* kernels;
+  const char* kernel_folder; /* where the sets' files lie; NULL: beside the library */
+  int32_t kernels_first;     /* non-zero: `kernels` is a preference, and the other sets follow it */
+  int32_t skip_check;        /* non-zero: sets are tried whatever CUDA version the driver reports */
+  /* Non-zero: the line that names the device is no warning when a card is left unused. It is for
+   * callers who read `gpu_unused` below, and warn in their own way. */
+  int32_t no_gpu_warning;
 } harken_model_options;
 
 /* `name` is a GGUF file, a Whisper folder, one of harken_store_list()'s names, OWNER/NAME on
@@ -131,6 +137,10 @@ typedef struct harken_model_info {
   const char* device; /* as in a transcript */
   int32_t can_prompt;
   int32_t can_translate;
+  const char* kernels; /* the set that runs, "cuda12" or "cuda13"; empty on the CPU */
+  const char* reason;  /* why that device and set, with each refusal of an earlier choice */
+  int32_t card;        /* its CUDA number; -1 for the CPU */
+  int32_t gpu_unused;  /* non-zero: a card is present and was allowed, but the CPU runs */
 } harken_model_info;
 
 /* What it gives lives as long as the model. Ask again for the device, since a card may fail. */
@@ -263,6 +273,8 @@ HARKEN_API harken_status harken_transcribe_batch(harken_model* model, harken_aud
                                                  size_t count,
                                                  const harken_transcribe_options* options,
                                                  harken_result** results);
+/* Fails as this input of a batch did, with its own message. HARKEN_OK if it did not. */
+HARKEN_API harken_status harken_audio_status(const harken_audio* audio);
 
 typedef struct harken_transcript {
   const char* text;

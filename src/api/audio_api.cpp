@@ -114,4 +114,10 @@ harken_status harken_audio_read(harken_audio* audio, float* samples, size_t capa
   });
 }
 
+harken_status harken_audio_status(const harken_audio* audio) {
+  return guarded([&] {
+    if (required(audio, "audio")->failure) std::rethrow_exception(audio->failure);
+  });
+}
+
 void harken_audio_free(harken_audio* audio) { delete audio; }

@@ -1,6 +1,7 @@
 // What a harken_audio is.
 #pragma once
 
+#include <exception>
 #include <span>
 #include <string>
 #include <utility>
@@ -20,4 +21,5 @@ struct harken_audio {
   std::span<const float> samples;  // in place of any side, if they need no converting
   bool is_split = false;
   bool transcribed = false;
+  std::exception_ptr failure;  // of its transcription
 };

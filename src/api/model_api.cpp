@@ -1,3 +1,5 @@
+#include <list>
+#include <mutex>
 #include <utility>
 
 #include "api/audio_api.h"
@@ -10,12 +12,24 @@
 
 using namespace harken;
 
+namespace harken {
+
+// What a harken_model_info points into.
+struct ModelDescription {
+  std::string device, kernels, reason;
+  harken_model_info info;
+};
+
+}  // namespace harken
+
 struct harken_model {
   harken_model(const EngineOptions& options, const Observer& observer)
       : log(observer.on_log), engine(options, observer) {}
 
   decltype(Observer::on_log) log;
   Engine engine;
+  std::mutex mutex;
+  std::list<ModelDescription> descriptions;  // one for each device that it has been on
 };
 
 struct harken_hotwords {
@@ -43,8 +57,12 @@ EngineOptions engine_options(const char* name, const harken_model_options& given
                  .device = within(given.device, 0, 1024, "device") - 1,
                  .kernels = text_or(given.kernels, ""),
                  .threads = within(given.threads, 0, 1024, "threads"),
-                 .precision = kPrecisions[within(given.precision, 0, 1, "precision")]},
-      .timestamps = given.no_timestamps == 0};
+                 .precision = kPrecisions[within(given.precision, 0, 1, "precision")],
+                 .kernel_folder = path_from_utf8(text_or(given.kernel_folder, "")),
+                 .kernels_first = given.kernels_first != 0,
+                 .skip_check = given.skip_check != 0},
+      .timestamps = given.no_timestamps == 0,
+      .warns_of_unused_card = given.no_gpu_warning == 0};
   if (given.step_ms != 0) options.runner.step_seconds = given.step_ms / 1000.0;
   if (given.memory_mb != 0) options.runner.memory_bytes = size_t{given.memory_mb} << 20;
   return options;
@@ -102,6 +120,29 @@ int32_t harken_model_concurrency(const harken_model* model) {
   return model != nullptr ? model->engine.concurrency() : 0;
 }
 
+harken_status harken_model_describe(harken_model* model, const harken_model_info** info) {
+  return guarded([&] {
+    *required(info, "the output") = nullptr;
+    const LoadedModel* named = required(model, "model")->engine.named_model();
+    const std::lock_guard lock(model->mutex);
+    const std::shared_ptr<const Device> device =
+        named != nullptr ? named->runner->device() : model->engine.device();
+    if (model->descriptions.empty() || model->descriptions.back().device != device->name()) {
+      ModelDescription& now = model->descriptions.emplace_back(
+          ModelDescription{device->name(), device->set, device->reason()});
+      now.info = {.name = named != nullptr ? named->name.c_str() : "auto",
+                  .device = now.device.c_str(),
+                  .can_prompt = named == nullptr || named->abilities.can_prompt ? 1 : 0,
+                  .can_translate = named == nullptr || named->abilities.can_translate ? 1 : 0,
+                  .kernels = now.kernels.c_str(),
+                  .reason = now.reason.c_str(),
+                  .card = device->card,
+                  .gpu_unused = device->is_second_best() ? 1 : 0};
+    }
+    *info = &model->descriptions.back().info;
+  });
+}
+
 harken_status harken_diagnose(const harken_model_options* options, const char* format,
                               harken_text_callback write, void* user_data) {
   return guarded([&] {
@@ -150,6 +191,7 @@ harken_status harken_transcribe_batch(harken_model* model, harken_audio* const* 
     for (size_t i = 0; i < count; ++i) {
       pass_on_messages(*audios[i], observer);
       if (!outcomes[i].error) results[i] = new harken_result(std::move(outcomes[i].transcript));
+      audios[i]->failure = outcomes[i].error;
       if (!first_error) first_error = outcomes[i].error;
     }
     if (first_error) std::rethrow_exception(first_error);

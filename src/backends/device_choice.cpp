@@ -16,24 +16,32 @@ std::string joined(const std::vector<std::string>& clauses) {
 
 // Its `ops` is null if there is no device that the options allow.
 Device open_from(int first_card, std::vector<std::string> refusals, const DeviceOptions& options) {
-  cuda::CardChoice choice = cuda::choose_card(
-      {options.precision, options.device, first_card, options.kernels, self_test});
+  cuda::CardChoice choice =
+      cuda::choose_card({options.precision, options.device, first_card, options.kernels, self_test,
+                         options.kernel_folder, options.kernels_first, options.skip_check});
   refusals.insert(refusals.end(), choice.refusals.begin(), choice.refusals.end());
   if (!choice.ops && options.backend == Backend::kAuto) {
     choice.ops = open_cpu({options.precision, options.threads});
   }
-  return {std::move(choice.ops), choice.ordinal, choice.kernels, choice.saw_card, refusals};
+  return {std::move(choice.ops), choice.ordinal,  choice.set,
+          choice.image,          choice.saw_card, refusals};
 }
 
 }  // namespace
 
 std::string Device::name() const {
-  return is_gpu() ? concat(ops->traits().name, " with ", kernels) : ops->traits().name;
+  return is_gpu() ? concat(ops->traits().name, " with ", set, " (", image, ')')
+                  : ops->traits().name;
 }
 
 std::string Device::why() const {
   if (refusals.empty()) return "";
   return (is_gpu() ? "; before that, " : "; the GPU was not used: ") + joined(refusals);
+}
+
+std::string Device::reason() const {
+  if (!refusals.empty()) return joined(refusals);
+  return is_gpu() ? "it is the first choice, and passed the self-test" : "the CPU was asked for";
 }
 
 Device open_device(const DeviceOptions& options) {

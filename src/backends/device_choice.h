@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backends/ops.h"
+#include "base/files.h"
 
 namespace harken {
 
@@ -18,12 +19,16 @@ struct DeviceOptions {
   std::string kernels;  // "cuda12", "cuda13" or a set's file; empty for the first that works
   int threads = 0;
   Precision precision = Precision::kFast;
+  Path kernel_folder;          // empty for the library's own
+  bool kernels_first = false;  // the other sets are tried after `kernels`
+  bool skip_check = false;     // the driver's CUDA version rules nothing out
 };
 
 struct Device {
   std::unique_ptr<Ops> ops;
-  int card = -1;        // -1 for the CPU
-  std::string kernels;  // the card's
+  int card = -1;      // -1 for the CPU
+  std::string set;    // the card's kernel set, such as "cuda12"
+  std::string image;  // within it, such as "sm_86"
   bool saw_card = false;
   std::vector<std::string> refusals;  // of whatever was tried before it
 
@@ -33,6 +38,8 @@ struct Device {
   std::string name() const;
   // Empty, or a clause that starts with "; ".
   std::string why() const;
+  // The same as a clause of its own, which is never empty.
+  std::string reason() const;
 };
 
 // A card is taken once it has passed a self-test. kCuda never falls back to the CPU: it throws

@@ -9,7 +9,6 @@
 #include "backends/cuda/card_choice.h"
 #include "backends/self_test.h"
 #include "base/error.h"
-#include "base/own_folder.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -161,14 +160,17 @@ struct Survey {
 
 Diagnosis diagnose(const std::string& version, const DeviceOptions& options) {
   const std::unique_ptr<Ops> cpu = open_cpu({options.precision, options.threads});
-  Survey survey = {options, cuda::find_kernel_sets(own_folder(), options.kernels), *cpu};
+  const cuda::CardOptions search = {.kernels = options.kernels,
+                                    .folder = options.kernel_folder,
+                                    .kernels_first = options.kernels_first};
+  Survey survey = {options, cuda::sets_to_try(search), *cpu};
   Json sets = Json::array();
   for (const cuda::KernelSet& set : survey.sets) sets.push_back(list_set(set));
 
   Json driver_findings = {{"release", or_null(cuda::driver_release())}, {"cuda", nullptr}};
   Json cards = Json::array();
   examine(driver_findings, [&] {
-    const cuda::Driver driver = cuda::load_driver();
+    const cuda::Driver driver = cuda::load_driver(options.skip_check);
     if (driver.version != 0) driver_findings["cuda"] = cuda::version_name(driver.version);
     const int count = cuda::count_cards(driver);
     for (int card = 0; card < count; ++card) cards.push_back(survey.examine_card(driver, card));
@@ -179,7 +181,7 @@ Diagnosis diagnose(const std::string& version, const DeviceOptions& options) {
                    {"build_hash", cuda::build_hash()},
                    {"cpu", examine_cpu(*cpu)},
                    {"driver", driver_findings},
-                   {"kernel_folder", to_utf8(own_folder())},
+                   {"kernel_folder", to_utf8(cuda::folder_of_sets(search))},
                    {"kernel_sets", sets},
                    {"cards", cards},
                    {"choice", nullptr}};

@@ -140,7 +140,8 @@ void Engine::announce(const LoadedModel* model, const std::string& reason,
   if (model != nullptr) model->runner->take_news_of_move();  // which this line tells
   const std::shared_ptr<const Device> used = model != nullptr ? model->runner->device() : device();
   observer.log(
-      used->is_second_best() ? LogLevel::kWarning : LogLevel::kInfo,
+      used->is_second_best() && options_.warns_of_unused_card ? LogLevel::kWarning
+                                                              : LogLevel::kInfo,
       model != nullptr ? model->name : "no speech was found, so no model ran; it was looked for",
       " on ", used->name(), reason.empty() ? "" : ", chosen because ", reason, used->why());
 }

@@ -22,6 +22,7 @@ struct EngineOptions {
   DeviceOptions device;
   RunnerOptions runner;
   bool timestamps = true;
+  bool warns_of_unused_card = true;
 };
 
 struct LoadedModel {

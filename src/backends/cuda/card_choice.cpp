@@ -22,7 +22,8 @@ bool try_card(CardChoice& choice, const Driver& driver, int ordinal,
     if (trial.ops) {
       choice.ops = std::move(trial.ops);
       choice.ordinal = ordinal;
-      choice.kernels = concat(set.name, " (", trial.image, ')');
+      choice.set = set.name;
+      choice.image = trial.image;
       return true;
     }
     choice.refusals.push_back(
@@ -32,7 +33,31 @@ bool try_card(CardChoice& choice, const Driver& driver, int ordinal,
   return false;
 }
 
+std::string absence_of_sets(const std::string& wanted, const Path& folder) {
+  if (wanted.empty()) {
+    return concat("this build has no GPU kernels of its own (they need nvcc), and no kernel set ",
+                  "lies in ", in_quotes(folder));
+  }
+  return concat("this build lacks the kernel set ", wanted, "; put harken-", wanted, ".kernels in ",
+                in_quotes(folder));
+}
+
 }  // namespace
+
+Path folder_of_sets(const CardOptions& options) {
+  return options.folder.empty() ? own_folder() : options.folder;
+}
+
+std::vector<KernelSet> sets_to_try(const CardOptions& options) {
+  const Path folder = folder_of_sets(options);
+  std::vector<KernelSet> sets = find_kernel_sets(folder, options.kernels);
+  if (options.kernels_first && !options.kernels.empty()) {
+    for (KernelSet& set : find_kernel_sets(folder, "")) {
+      if (set.name != options.kernels) sets.push_back(std::move(set));
+    }
+  }
+  return sets;
+}
 
 Trial try_set(const Driver& driver, const CardFacts& card, const KernelSet& set,
               const CardOptions& options) {
@@ -53,13 +78,15 @@ Trial try_set(const Driver& driver, const CardFacts& card, const KernelSet& set,
 }
 
 CardChoice choose_card(const CardOptions& options) {
-  const std::vector<KernelSet> sets = find_kernel_sets(own_folder(), options.kernels);
-  CardChoice choice;
+  const std::vector<KernelSet> sets = sets_to_try(options);
+  CardChoice choice = {.saw_card = card_seems_present()};
+  if (find_kernel_sets(folder_of_sets(options), options.kernels).empty()) {
+    choice.refusals.push_back(absence_of_sets(options.kernels, folder_of_sets(options)));
+  }
+  if (sets.empty()) return choice;
   try {
-    if (sets.empty()) fail(ErrorCode::kDevice, absence_of_sets(options.kernels));
-    const Driver driver = load_driver();
+    const Driver driver = load_driver(options.skip_check);
     const int cards = count_cards(driver);
-    choice.saw_card = true;
     if (options.device >= cards) {
       fail(ErrorCode::kDevice, "there is no card cuda:", options.device,
            "; the last one is cuda:", cards - 1);
@@ -72,15 +99,6 @@ CardChoice choose_card(const CardOptions& options) {
     choice.refusals.emplace_back(error.what());
   }
   return choice;
-}
-
-std::string absence_of_sets(const std::string& wanted) {
-  if (wanted.empty()) {
-    return concat("this build has no GPU kernels (it was made without nvcc), and no kernel set ",
-                  "lies in ", in_quotes(own_folder()));
-  }
-  return concat("this build lacks the kernel set ", wanted, "; put harken-", wanted, ".kernels in ",
-                in_quotes(own_folder()));
 }
 
 }  // namespace harken::cuda

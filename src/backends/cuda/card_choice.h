@@ -19,7 +19,15 @@ struct CardOptions {
   std::string kernels;  // as for find_kernel_sets()
   // Throws to refuse a set that has loaded.
   std::function<void(Ops&)> check;
+  Path folder;                 // of the sets' files; empty for the library's own
+  bool kernels_first = false;  // the other sets are tried after `kernels`
+  bool skip_check = false;     // as for load_driver()
 };
+
+Path folder_of_sets(const CardOptions& options);
+
+// In the order to try them.
+std::vector<KernelSet> sets_to_try(const CardOptions& options);
 
 // One set on one card.
 struct Trial {
@@ -34,7 +42,8 @@ Trial try_set(const Driver& driver, const CardFacts& card, const KernelSet& set,
 struct CardChoice {
   std::unique_ptr<Ops> ops;  // null if nothing worked
   int ordinal = -1;
-  std::string kernels;  // the set and image that run, such as "cuda12 (sm_86)"
+  std::string set;    // such as "cuda12"
+  std::string image;  // such as "sm_86"
   bool saw_card = false;
   // Each refusal, as a clause that can follow "the GPU was not used: ", such as
   // "no NVIDIA driver is installed (libcuda.so.1 was not found)".
@@ -43,8 +52,5 @@ struct CardChoice {
 
 // Tries each card in order, and on each card each set. Only wrong options throw.
 CardChoice choose_card(const CardOptions& options);
-
-// Why there is no set to try.
-std::string absence_of_sets(const std::string& wanted);
 
 }  // namespace harken::cuda

@@ -68,7 +68,15 @@ void Driver::refuse(Result result, std::string_view action) const {
        "CUDA could not ", action, " (error ", result, ": ", text, "); ", remedy_for(result));
 }
 
-Driver load_driver() {
+bool card_seems_present() {
+  void* library = open_library(kLibrary);
+  if (library == nullptr) return false;
+  const auto start = reinterpret_cast<decltype(Driver::cuInit)>(find_symbol(library, "cuInit"));
+  const Result result = start != nullptr ? start(0) : kErrorStubLibrary;
+  return result != kErrorNoDevice && result != kErrorStubLibrary;
+}
+
+Driver load_driver(bool skip_check) {
   void* library = open_library(kLibrary);
   if (library == nullptr) {
     fail(ErrorCode::kDevice, "no NVIDIA driver is installed (", kLibrary, " was not found)");
@@ -84,7 +92,8 @@ Driver load_driver() {
   HARKEN_DRIVER_FUNCTIONS(HARKEN_BIND)
 #undef HARKEN_BIND
   // This one works before cuInit(), and in every driver.
-  if (!driver.cuDriverGetVersion || driver.cuDriverGetVersion(&driver.version) != kSuccess) {
+  if (skip_check || !driver.cuDriverGetVersion ||
+      driver.cuDriverGetVersion(&driver.version) != kSuccess) {
     driver.version = 0;
   }
   if (driver.version != 0 && driver.version < kOldestDriver) {

@@ -118,8 +118,11 @@ struct Driver {
 };
 
 // Loads and starts the driver. Throws kDevice with the reason. The library is never unloaded,
-// because it has threads of its own.
-Driver load_driver();
+// because it has threads of its own. With `skip_check`, the driver's version counts as unknown.
+Driver load_driver(bool skip_check = false);
+
+// Also true where the driver is too old or too broken to use the card, which its owner should hear.
+bool card_seems_present();
 
 // Such as "580.65.06", for reports. Empty if the driver's management library does not tell.
 std::string driver_release();
