@@ -41,6 +41,7 @@ find_package(nlohmann_json 3.10 REQUIRED)
 
 add_subdirectory(src)
 add_subdirectory(apps)
+add_subdirectory(bindings)
 include(Install)
 if(NOT HARKEN_ARCHIVE)
   add_subdirectory(tools)
