@@ -15,6 +15,8 @@ namespace {
 
 // FLV and MPEG streams announce a track only with its first packet.
 constexpr int64_t kTrackSearchBytes = 32 << 20;
+// At a low frame rate, a writer puts many seconds of sound before the first picture.
+constexpr int64_t kPictureSearchBytes = 8 << 20;
 // A demuxer may find its way again after an error, or repeat the error for ever.
 constexpr int kMaxErrorsInARow = 100;
 constexpr int kWavProbePackets = 7;
@@ -26,6 +28,11 @@ int preference(const AVStream* stream) {
   if (stream->codecpar->codec_type != AVMEDIA_TYPE_AUDIO) return 0;
   if (avcodec_find_decoder(stream->codecpar->codec_id) == nullptr) return 1;
   return (stream->disposition & AV_DISPOSITION_DEFAULT) != 0 ? 3 : 2;
+}
+
+bool is_video(const AVStream* stream) {
+  return stream->codecpar->codec_type == AVMEDIA_TYPE_VIDEO &&
+         (stream->disposition & AV_DISPOSITION_ATTACHED_PIC) == 0;
 }
 
 std::vector<AVStream*> sound_tracks(const AVFormatContext& format) {
@@ -127,7 +134,7 @@ void Demuxer::choose_track(int wanted) {
   track_ = find_track(*format_, wanted);
   while (track_ == nullptr && avio_tell(input_.io()) < kTrackSearchBytes && read_any_packet()) {
     track_ = find_track(*format_, wanted);
-    packet_is_waiting_ = true;
+    if (track_ != nullptr && packet_is_sound()) hold_packet();
   }
   if (track_ != nullptr) return;
   const std::vector<AVStream*> tracks = sound_tracks(*format_);
@@ -144,23 +151,35 @@ std::string Demuxer::describe_choice() const {
 }
 
 void Demuxer::note_start(AVStream& other, int64_t ticks) {
-  const AVMediaType kind = other.codecpar->codec_type;
-  const bool is_played =
-      kind == AVMEDIA_TYPE_AUDIO ||
-      (kind == AVMEDIA_TYPE_VIDEO && (other.disposition & AV_DISPOSITION_ATTACHED_PIC) == 0);
+  const bool is_played = other.codecpar->codec_type == AVMEDIA_TYPE_AUDIO || is_video(&other);
   if (has_given_packet_ || !is_played || ticks == AV_NOPTS_VALUE) return;
+  has_seen_picture_ |= is_video(&other);
   const double start = to_seconds(ticks, other.time_base);
   others_start_seconds_ = std::min(start, others_start_seconds_.value_or(start));
   // One packet tells, and a late sound may have hours of pictures before it.
   if (track_ != nullptr && !format_is(kFormatsWithOneLength)) other.discard = AVDISCARD_ALL;
 }
 
-// With its first packet, all is known that the other streams could tell.
+// Reads on until it is known when the pictures start.
+void Demuxer::await_pictures() {
+  // Sound that starts at zero is not late, and a live source should not wait for nothing.
+  if (!stores_times() || held_.empty() || held_.front()->pts <= 0) return;
+  if (std::ranges::none_of(std::span(format_->streams, format_->nb_streams), is_video)) return;
+  const int64_t end = avio_tell(input_.io()) + kPictureSearchBytes;
+  while (!has_seen_picture_ && avio_tell(input_.io()) < end && read_any_packet()) {
+    if (packet_is_sound()) hold_packet();
+  }
+}
+
+// Before the first packet is given, to learn all that the other streams could tell.
 void Demuxer::settle_on_track() {
+  if (held_.empty() && read_sound_packet()) hold_packet();
   for (AVStream* stream : std::span(format_->streams, format_->nb_streams)) {
-    if (stream == track_) continue;
-    note_start(*stream, stream->start_time);
-    if (!format_is(kFormatsWithOneLength)) stream->discard = AVDISCARD_ALL;
+    if (stream != track_) note_start(*stream, stream->start_time);
+  }
+  await_pictures();
+  for (AVStream* stream : std::span(format_->streams, format_->nb_streams)) {
+    if (stream != track_ && !format_is(kFormatsWithOneLength)) stream->discard = AVDISCARD_ALL;
   }
   enlarge_wav_packets();
   has_given_packet_ = true;
@@ -193,16 +212,31 @@ void Demuxer::follow_clock() {
   reached_seconds_ = std::max(reached_seconds_, end);
 }
 
-const AVPacket* Demuxer::next_packet() {
-  while (std::exchange(packet_is_waiting_, false) || read_any_packet()) {
-    // An empty packet would tell the decoder that the sound has ended.
-    if (packet_->stream_index != track_->index || packet_->size == 0) continue;
-    // In WAV the flag marks only a short last packet, which is normal if the length is unknown.
-    if ((packet_->flags & AV_PKT_FLAG_CORRUPT) != 0 && !format_is("wav,w64")) saw_damage_ = true;
-    if (!has_given_packet_) settle_on_track();
-    return packet_.get();
+// An empty packet would tell the decoder that the sound has ended.
+bool Demuxer::packet_is_sound() const {
+  return packet_->stream_index == track_->index && packet_->size > 0;
+}
+
+bool Demuxer::read_sound_packet() {
+  while (read_any_packet()) {
+    if (packet_is_sound()) return true;
   }
-  return nullptr;
+  return false;
+}
+
+void Demuxer::hold_packet() { held_.push_back(std::exchange(packet_, own(av_packet_alloc()))); }
+
+const AVPacket* Demuxer::next_packet() {
+  if (!has_given_packet_) settle_on_track();
+  if (!held_.empty()) {
+    packet_ = std::move(held_.front());
+    held_.pop_front();
+  } else if (!read_sound_packet()) {
+    return nullptr;
+  }
+  // In WAV the flag marks only a short last packet, which is normal if the length is unknown.
+  if ((packet_->flags & AV_PKT_FLAG_CORRUPT) != 0 && !format_is("wav,w64")) saw_damage_ = true;
+  return packet_.get();
 }
 
 bool Demuxer::format_is(const char* names) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <string>
 
@@ -52,7 +53,11 @@ class Demuxer {
   void enlarge_wav_packets();
   void choose_track(int wanted);
   void note_start(AVStream& other, int64_t ticks);
+  void await_pictures();
   void settle_on_track();
+  bool read_sound_packet();
+  bool packet_is_sound() const;
+  void hold_packet();
   bool read_any_packet();
   void follow_clock();
   bool format_is(const char* names) const;  // any of a comma-separated list
@@ -61,8 +66,9 @@ class Demuxer {
   FfmpegPtr<AVFormatContext> format_;
   FfmpegPtr<AVPacket> packet_ = own(av_packet_alloc());
   AVStream* track_ = nullptr;
-  bool packet_is_waiting_ = false;
+  std::deque<FfmpegPtr<AVPacket>> held_;  // sound that was read ahead
   bool has_given_packet_ = false;
+  bool has_seen_picture_ = false;
   bool saw_damage_ = false;
   std::optional<int64_t> wav_data_end_;
   std::optional<double> others_start_seconds_;

@@ -1,7 +1,4 @@
-"""FFmpeg, pysubs2, webvtt-py and Python's csv read back what the program writes.
-
-It needs HARKEN_TEST_DATA and HARKEN_TEST_SMALL_SENSEVOICE, which docs/testing.md describes.
-"""
+"""FFmpeg, pysubs2, webvtt-py and Python's csv read back what the program writes."""
 
 import csv
 import io
@@ -15,7 +12,7 @@ import pysubs2
 import pytest
 import webvtt
 
-PROGRAMS = Path(os.environ.get("HARKEN_TEST_PROGRAMS", Path(__file__).parents[2] / "build/bin"))
+
 # Pieces that the clips use, and markup of as many bytes, which a copy of the model writes instead.
 MARKUP = {
     "Please": '=1+"a"',
@@ -45,9 +42,9 @@ def model(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 
 @pytest.fixture(scope="module", params=CLIPS)
-def written(request: pytest.FixtureRequest, model: Path) -> dict[str, str]:
-    clip = Path(os.environ["HARKEN_TEST_DATA"], "toy/clips", f"{request.param}.flac")
-    command: list[str | Path] = [PROGRAMS / "harken", "-q", "-m", model, "--vad", "none", clip, "--format"]
+def written(request: pytest.FixtureRequest, harken: Path, data: Path, model: Path) -> dict[str, str]:
+    clip = data / f"toy/clips/{request.param}.flac"
+    command: list[str | Path] = [harken, "-q", "-m", model, "--vad", "none", clip, "--format"]
     return {name: subprocess.check_output([*command, name], encoding="utf-8") for name in ("json", "srt", "vtt", "tsv")}
 
 
