@@ -247,7 +247,7 @@ void linear_in_parts(Machine& machine, Matrix in, const PanelLinear& weights, in
                 Pass part = pass;
                 part.out = workspace.outputs.matrix(rows.length, columns.length);
                 part.compute(operand, columns.start, workspace);
-                read(part.out, rows.start, columns.start);
+                read(part.out, rows.start, columns.start, machine.thread_of(workspace));
               });
 }
 

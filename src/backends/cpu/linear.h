@@ -34,9 +34,9 @@ inline const PanelLinear& own(const Linear& linear) {
 void linear(Machine& machine, Matrix out, Matrix in, const Norm* norm, const PanelLinear& weights,
             Epilogue epilogue);
 
-// For an output that is too large to keep: calls read(part, its first row, its first column), on
-// any thread, for blocks of it that are `width` columns wide, a multiple of 64.
-using PartReader = std::function<void(Matrix part, int row, int column)>;
+// For an output that is too large to keep: calls read(part, its first row, its first column, the
+// thread's number) for blocks of it that are `width` columns wide, a multiple of 64.
+using PartReader = std::function<void(Matrix part, int row, int column, int thread)>;
 void linear_in_parts(Machine& machine, Matrix in, const PanelLinear& weights, int width,
                      const PartReader& read);
 

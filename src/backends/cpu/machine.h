@@ -58,6 +58,7 @@ class Machine {
   Workspace shared;  // for what passes between the phases of an operation
 
   int threads() const { return pool_.threads(); }
+  int thread_of(const Workspace& own) const { return static_cast<int>(&own - workspaces_.data()); }
 
   // Calls task(index, the thread's workspace) for each index below `count`.
   template <class Task>
@@ -70,11 +71,9 @@ class Machine {
   // most `grain` of `count` items.
   template <class Part>
   void split(Workspace& own, int count, int grain, const Part& part) {
-    pool_.split(
-        static_cast<int>(&own - workspaces_.data()), ceil_div(count, grain),
-        [&](int index, int thread) {
-          part(Span{index * grain, std::min(grain, count - index * grain)}, workspaces_[thread]);
-        });
+    pool_.split(thread_of(own), ceil_div(count, grain), [&](int index, int thread) {
+      part(Span{index * grain, std::min(grain, count - index * grain)}, workspaces_[thread]);
+    });
   }
 
   // Calls task(first, end, workspace) for runs of at most `grain` of `count` items.

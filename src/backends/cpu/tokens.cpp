@@ -3,72 +3,57 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <memory>
 
 #include "backends/token_rules.h"
 
 namespace harken::cpu {
 namespace {
 
-// Of equal logits, the one that came first stays ahead.
-void insert(TopTokens& top, int count, int id, float logit) {
-  int rank = count - 1;
-  for (; rank > 0 && logit > top.logits[rank - 1]; --rank) {
-    top.ids[rank] = top.ids[rank - 1];
-    top.logits[rank] = top.logits[rank - 1];
+// The best logits of one row among those that have been shown, in any order.
+class Ranking {
+ public:
+  // Ranks that no id fills keep id 0 and a logit of -infinity.
+  Ranking() { std::ranges::fill(top_.logits, -INFINITY); }
+
+  const TopTokens& top() const { return top_; }
+
+  void show(int count, int id, float logit) {
+    if (!beats(count - 1, id, logit)) return;
+    int rank = count - 1;
+    for (; rank > 0 && beats(rank - 1, id, logit); --rank) {
+      top_.ids[rank] = top_.ids[rank - 1];
+      top_.logits[rank] = top_.logits[rank - 1];
+    }
+    top_.ids[rank] = id;
+    top_.logits[rank] = logit;
   }
-  top.ids[rank] = id;
-  top.logits[rank] = logit;
-}
 
-// Ranks that no id fills keep id 0 and a logit of -infinity.
-TopTokens no_tokens() {
-  TopTokens top = {};
-  std::ranges::fill(top.logits, -INFINITY);
-  return top;
-}
-
-// What is kept of one row's logits for a run of ids.
-struct Part {
-  TopTokens top;
-  float mass;  // Σ exp(logit - the best)
-};
-
-Part read_part(const RowKernels& kernels, float* logits, Span ids, const uint8_t* allowed,
-               int count) {
-  TopTokens top = no_tokens();
-  top.blank_logit = logits[0];
-  if (allowed != nullptr) kernels.ban(logits, logits, ids.length, allowed + ids.start, 0xFF, false);
-  // A part that is all banned has no mass, and one with a NaN must pass it on.
-  const float peak =
-      std::max(std::numeric_limits<float>::lowest(), kernels.largest(logits, ids.length));
-  // Each of `count` slices has a logit that reaches this, so none below it is among the best.
-  const int width = ids.length / count;
-  float reached = width > 0 ? peak : -INFINITY;
-  for (int slice = 0; count > 1 && width > 0 && slice < count; ++slice) {
-    reached = std::min(reached, kernels.largest(logits + slice * width, width));
-  }
-  const float floor = std::nextafter(reached, -INFINITY);
-  for (int i = 0; (i = kernels.find_above(logits, i, ids.length,
-                                          std::max(floor, top.logits[count - 1]))) < ids.length;
-       ++i) {
-    insert(top, count, ids.start + i, logits[i]);
-  }
-  return {top, kernels.sum_exp(logits, ids.length, peak)};
-}
-
-TopTokens merge(std::span<const Part> parts, int count) {
-  TopTokens top = no_tokens();
-  top.blank_logit = parts[0].top.blank_logit;
-  for (const Part& part : parts) {
-    for (int rank = 0; rank < count && part.top.logits[rank] > top.logits[count - 1]; ++rank) {
-      insert(top, count, part.top.ids[rank], part.top.logits[rank]);
+  // `peak` is the largest of `logits`. Most parts of a row have none that matters.
+  void show_part(const RowKernels& kernels, int count, const float* logits, Span ids, float peak) {
+    const float& last = top_.logits[count - 1];
+    if (peak < last) return;
+    const auto floor = [&] { return std::nextafter(count == 1 ? peak : last, -INFINITY); };
+    for (int i = 0; (i = kernels.find_above(logits, i, ids.length, floor())) < ids.length; ++i) {
+      show(count, ids.start + i, logits[i]);
     }
   }
-  float mass = 0;
-  for (const Part& part : parts) mass += part.mass * std::exp(part.top.logits[0] - top.logits[0]);
-  top.log_sum_exp = top.logits[0] + std::log(mass);
-  return top;
-}
+
+ private:
+  // Of equal logits, the lower id is ahead.
+  bool beats(int rank, int id, float logit) const {
+    return logit > top_.logits[rank] || (logit == top_.logits[rank] && id < top_.ids[rank]);
+  }
+
+  TopTokens top_ = {};
+};
+
+// What the log-sum-exp needs of a run of one row's logits.
+struct Part {
+  float first_logit;
+  float peak;
+  float mass;  // Σ exp(logit - peak)
+};
 
 // One step of one hypothesis.
 struct Choice {
@@ -134,15 +119,38 @@ void top_tokens(Machine& machine, TopTokens* out, Matrix in, const PanelLinear& 
   // A block's logits stay in its thread's cache. The width is fixed, and with it a row's rounding.
   constexpr int kPartWidth = 1024;
   const size_t per_row = ceil_div(head.outputs, kPartWidth);
-  auto* parts = machine.shared.outputs.reserve<Part>(in.rows * per_row);
-  linear_in_parts(machine, in, head, kPartWidth, [&](Matrix logits, int row, int column) {
-    for (int r = 0; r < logits.rows; ++r) {
-      parts[(row + r) * per_row + column / kPartWidth] = read_part(
-          machine.kernels, logits.row<float>(r), {column, logits.columns}, allowed, count);
+  const size_t rows = in.rows;
+  auto* parts = machine.shared.outputs.reserve<Part>(rows * per_row);
+  auto* rankings = machine.shared.sums.reserve<Ranking>(machine.threads() * rows);
+  std::uninitialized_default_construct_n(rankings, machine.threads() * rows);
+  const RowKernels& kernels = machine.kernels;
+  linear_in_parts(machine, in, head, kPartWidth, [&](Matrix block, int row, int id, int thread) {
+    const int width = block.columns;
+    for (int r = 0; r < block.rows; ++r) {
+      float* logits = block.row<float>(r);
+      Part& part = parts[(row + r) * per_row + id / kPartWidth];
+      part.first_logit = logits[0];
+      if (allowed != nullptr) kernels.ban(logits, logits, width, allowed + id, 0xFF, false);
+      // A part that is all banned has no mass, and one with a NaN must pass it on.
+      part.peak = std::max(std::numeric_limits<float>::lowest(), kernels.largest(logits, width));
+      part.mass = kernels.sum_exp(logits, width, part.peak);
+      rankings[thread * rows + row + r].show_part(kernels, count, logits, {id, width}, part.peak);
     }
   });
   machine.run_ranges(in.rows, 16, [&](int first, int end, Workspace& /*workspace*/) {
-    for (int r = first; r < end; ++r) out[r] = merge({parts + r * per_row, per_row}, count);
+    for (int r = first; r < end; ++r) {
+      for (int thread = 1; thread < machine.threads(); ++thread) {
+        const TopTokens& other = rankings[thread * rows + r].top();
+        for (int i = 0; i < count; ++i) rankings[r].show(count, other.ids[i], other.logits[i]);
+      }
+      TopTokens& top = out[r] = rankings[r].top();
+      float mass = 0;
+      for (const Part& part : std::span(parts + r * per_row, per_row)) {
+        mass += part.mass * std::exp(part.peak - top.logits[0]);
+      }
+      top.blank_logit = parts[r * per_row].first_logit;
+      top.log_sum_exp = top.logits[0] + std::log(mass);
+    }
   });
 }
 
