@@ -18,6 +18,13 @@ struct Span {
   int32_t length;
 };
 
+// A run of rows, and where their weights lie.
+struct RowMix {
+  int32_t first_row;
+  int32_t count;
+  int32_t first_weight;
+};
+
 // What is kept of one row of a CTC head's logits.
 struct TopTokens {
   static constexpr int kCapacity = 8;
@@ -74,7 +81,8 @@ struct Hypothesis {
   float log_probabilities[kCapacity];
 };
 
-static_assert(sizeof(Span) == 8 && sizeof(TopTokens) == 72 && sizeof(DecoderRow) == 32 &&
-              sizeof(TokenRules) == 24 && sizeof(Hypothesis) == 48 + 8 * Hypothesis::kCapacity);
+static_assert(sizeof(Span) == 8 && sizeof(RowMix) == 12 && sizeof(TopTokens) == 72 &&
+              sizeof(DecoderRow) == 32 && sizeof(TokenRules) == 24 &&
+              sizeof(Hypothesis) == 48 + 8 * Hypothesis::kCapacity);
 
 }  // namespace harken

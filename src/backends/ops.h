@@ -32,9 +32,10 @@ enum class Precision {
 struct Traits {
   std::string name;  // for people: "CPU (AVX2, 4 threads)", "NVIDIA H200 (cuda:0)"
   Type operand_type = Type::kF32;
-  double operations_per_second = 0;  // a rough rate of the linear layers, to size batches
-  bool asynchronous = false;         // download() is a costly wait, and replay() records
-  int lanes = 1;                     // for use_lane()
+  double operations_per_second = 0;      // a rough rate of the linear layers, to size batches
+  bool asynchronous = false;             // download() is a costly wait, and replay() records
+  int lanes = 1;                         // for use_lane()
+  size_t useful_batch_bytes = SIZE_MAX;  // of activations; a larger batch runs no faster
 };
 
 // Device memory, aligned to 256 bytes and not cleared. It must not outlive its Ops.
@@ -164,6 +165,10 @@ class Ops {
   // out[r] (+)= table[indices[r]]. A negative index leaves its row alone.
   virtual void gather_rows(Matrix out, Matrix table, const int32_t* indices, bool accumulate) = 0;
 
+  // out[r] = the weighted sum of the rows of mixes[r], which may be none. Columns are a multiple
+  // of 8.
+  virtual void mix_rows(Matrix out, Matrix in, const RowMix* mixes, const float* weights) = 0;
+
   // ---- Layers ----
 
   // `out` may be `in`.
@@ -194,8 +199,14 @@ class Ops {
 
   // softmax(q kᵀ / √head width) v within each sequence, unmasked. All four are operands. A head is
   // 64 or 128 consecutive columns. Values may lie far outside f16's range.
-  virtual void attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads,
-                         const Batch& batch) = 0;
+  void attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, const Batch& batch) {
+    cross_attention(out, q, k, v, heads, batch, batch.spans);
+  }
+
+  // The same, but sequence i of `queries` reads the rows keys[i] of k and v, which are not none
+  // unless it is empty too.
+  virtual void cross_attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads,
+                               const Batch& queries, const Span* keys) = 0;
 
   // out[t] (+)= v[t] + Σ_j taps[j] * v[t + j - left], with v zero outside its sequence.
   // `v` is f32 or an operand.

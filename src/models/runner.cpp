@@ -10,7 +10,8 @@ namespace harken {
 
 OnePassRunner::OnePassRunner(const Ops& ops, const RunnerOptions& options, CostPerSample cost) {
   const double operations = options.step_seconds * ops.traits().operations_per_second;
-  const auto bytes = static_cast<double>(std::min(options.memory_bytes, ops.free_memory() / 2));
+  const auto bytes = static_cast<double>(
+      std::min({options.memory_bytes, ops.free_memory() / 2, ops.traits().useful_batch_bytes}));
   constexpr double kMostSamples = 1 << 30;  // a Span's offsets have 32 bits
   appetite_ = static_cast<size_t>(
       std::min({operations / cost.operations, bytes / cost.bytes, kMostSamples}));

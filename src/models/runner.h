@@ -27,6 +27,8 @@ struct Request {
   int beams = 0;           // 0: as many as the model thinks the rest of the request needs
   std::string prompt;
   std::shared_ptr<const Hotwords> hotwords;  // may be null
+  bool list_tokens = false;
+  bool from_features = false;  // the task's samples are rows of FunASR's features instead
 };
 
 // A stretch of text. Times are in samples from the start of its piece.
@@ -53,6 +55,7 @@ struct Hearing {
   int token_count = 0;  // all that were decoded, as a measure of the work
   std::string language;
   std::map<std::string, float> language_probabilities;  // from those who share a language
+  std::vector<Token> tokens;  // if they were asked for, whatever the verdict
 };
 
 // One piece of sound and what became of it.
@@ -129,6 +132,10 @@ struct Abilities {
   bool can_prompt = false;
   bool can_translate = false;
   int most_beams = 1;
+  bool can_list_tokens = false;
+  bool can_read_features = false;
+  bool has_vocabulary = true;          // without one, it gives token ids but no text
+  bool misjudges_short_pieces = true;  // so their language is better taken from their neighbours
 };
 
 class Recognizer : public Model {

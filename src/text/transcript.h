@@ -25,6 +25,12 @@ struct Segment {
   int channel = 0;          // from 1 if the channels were transcribed apart
 };
 
+// What a model wrote, as it stands in its vocabulary.
+struct Token {
+  int id = 0;
+  std::string piece;  // empty if the model's file has no vocabulary
+};
+
 struct Transcript {
   std::string text;
   std::string model;  // empty if the input had no speech to choose a model by
@@ -33,6 +39,7 @@ struct Transcript {
   double duration_seconds = 0;
   int token_count = 0;
   std::vector<Segment> segments;
+  std::vector<Token> tokens;  // if they were asked for
 };
 
 }  // namespace harken

@@ -56,6 +56,44 @@ TEST_P(OpsTest, Attention) {
   }
 }
 
+TEST_P(OpsTest, CrossAttention) {
+  struct Case {
+    AttentionCase keys;
+    std::vector<int> queries;
+  };
+  const Case cases[] = {{{4, 128, {167}}, {41}},
+                        {{4, 128, {1, 65, 30, 0, 200, 3}}, {1, 17, 0, 0, 66, 130}},
+                        {{2, 64, {129, 7}, 1, 1e6F}, {5, 70}},
+                        {{1, 128, std::vector<int>(140, 9)}, std::vector<int>(140, 2)}};
+  for (const Case& test : cases) {
+    compare(test.keys.name(), [&](Rig& rig) {
+      const Sequences keys(test.keys.lengths);
+      const Sequences queries(test.queries);
+      const auto [unused, k, v] = split_columns<3>(rig.operands(test.keys.qkv(rig, keys)));
+      const Matrix q = rig.operands(queries.with_nan_gaps(rig.random(queries.rows, k.columns)));
+      const Matrix out = rig.output(queries.rows, k.columns, rig.operand);
+      rig.ops.cross_attention(out, q, k, v, test.keys.heads, rig.batch(queries),
+                              rig.batch(keys).spans);
+      rig.record("out", out, kHalf);
+    });
+  }
+}
+
+TEST_P(OpsTest, MixRows) {
+  for (const int columns : {512, 136}) {
+    compare(concat(columns, " columns"), [&](Rig& rig) {
+      const std::vector<RowMix> mixes = {{0, 1, 0},   {0, 7, 1},   {6, 0, 8},
+                                         {6, 2, 8},   {9, 90, 10}, {98, 1, 3},
+                                         {50, 3, 97}, {50, 3, 20}, {1, 5, 0}};
+      Table in = rig.random(99, columns);
+      std::ranges::fill(in.row(8), kNan);  // in no mix
+      const Matrix out = rig.output(static_cast<int>(mixes.size()), columns);
+      rig.ops.mix_rows(out, rig.matrix(in), rig.array(mixes), rig.array(rig.random(1, 100).values));
+      rig.record("out", out, kSingle);
+    });
+  }
+}
+
 TEST_P(OpsTest, AttentionTakesScoresThatWouldOverflowExp) {
   compare("", [](Rig& rig) {
     const Sequences sequences({150});

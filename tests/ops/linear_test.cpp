@@ -191,8 +191,8 @@ TEST_P(OpsTest, Norm) {
 }
 
 TEST_P(OpsTest, NormLinear) {
-  constexpr Shape kShapes[] = {{1, 1536, 512},  {6, 1001, 384},  {55, 1536, 560},
-                               {9, 1280, 1280}, {171, 512, 512}, {2113, 128, 256}};
+  constexpr Shape kShapes[] = {{1, 1536, 512},  {6, 1001, 384},   {55, 1536, 560}, {9, 1280, 1280},
+                               {171, 512, 512}, {2113, 128, 256}, {48, 512, 2048}};
   for (const Shape shape : kShapes) {
     for (const Arithmetic arithmetic : {Arithmetic::kInt8, Arithmetic::kFloat}) {
       if (arithmetic == Arithmetic::kInt8 && shape.layer().int8.values == nullptr) continue;

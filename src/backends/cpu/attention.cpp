@@ -23,9 +23,9 @@ Span overlap(Span a, Span b) {
 
 // A thread keeps to the rows that it had in the linear layers, so that only the keys and values
 // pass between cores, and those after rounding.
-void Attention::attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, const Batch& batch,
-                          const Fsmn* fsmn) {
-  const std::span sequences(batch.spans, batch.count);
+void Attention::attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, const Batch& queries,
+                          const Span* keys, const Fsmn* fsmn) {
+  const std::span sequences(keys, queries.count);
   const int width = q.columns / heads;
   offsets_.assign(1, 0);
   for (const Span& sequence : sequences) {
@@ -40,15 +40,16 @@ void Attention::attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, c
                 width);
   };
 
-  machine_.run_sequences(batch, kPanel, [&](int i, int first, int end, Workspace& /*workspace*/) {
-    const Span rows = {sequences[i].start + first, end - first};
-    for (int head = 0; head < heads; ++head) {
-      const Span columns = {head * width, width};
-      const Head packed = head_of(i, head);
-      packed.store(first, part_of(k, rows, columns), part_of(v, rows, columns));
-      if (end == sequences[i].length) packed.clear_steps_from(end);
-    }
-  });
+  machine_.run_sequences(
+      {keys, queries.count}, kPanel, [&](int i, int first, int end, Workspace& /*workspace*/) {
+        const Span rows = {sequences[i].start + first, end - first};
+        for (int head = 0; head < heads; ++head) {
+          const Span columns = {head * width, width};
+          const Head packed = head_of(i, head);
+          packed.store(first, part_of(k, rows, columns), part_of(v, rows, columns));
+          if (end == sequences[i].length) packed.clear_steps_from(end);
+        }
+      });
 
   // Within a thread's share, all the blocks of one head come before the next head's.
   constexpr int kFewestQueries = 12;
@@ -61,7 +62,7 @@ void Attention::attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, c
     const Span columns = {head * width, width};
     for (size_t i = 0; i < sequences.size(); ++i) {
       const Span sequence = sequences[i];
-      const Span rows = overlap(block, sequence);
+      const Span rows = overlap(block, queries.spans[i]);
       if (rows.length <= 0) continue;
       Memory part;
       if (fsmn != nullptr) {

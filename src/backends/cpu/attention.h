@@ -17,9 +17,9 @@ class Attention {
 
   Attention(Machine& machine, Precision precision) : machine_(machine), precision_(precision) {}
 
-  // `fsmn` may be null.
-  void attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, const Batch& batch,
-                 const Fsmn* fsmn);
+  // As Ops::cross_attention. `fsmn` is null unless the keys lie where the queries do.
+  void attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, const Batch& queries,
+                 const Span* keys, const Fsmn* fsmn);
 
  private:
   Machine& machine_;

@@ -133,6 +133,18 @@ class CpuOps final : public Ops {
     });
   }
 
+  void mix_rows(Matrix out, Matrix in, const RowMix* mixes, const float* weights) override {
+    for_each_row(out.rows, [&](int r) {
+      auto* to = out.row<float>(r);
+      std::fill_n(to, out.columns, 0);
+      for (int i = 0; i < mixes[r].count; ++i) {
+        const float* from = in.row<float>(mixes[r].first_row + i);
+        const float weight = weights[mixes[r].first_weight + i];
+        for (int c = 0; c < out.columns; ++c) to[c] += weight * from[c];
+      }
+    });
+  }
+
   void norm(Matrix out, Matrix in, const Norm& norm) override {
     machine_.run_ranges(out.rows, kRowsPerTask, [&](int first, int end, Workspace& /*workspace*/) {
       kernels().normalise(out.slice_rows(first, end - first), in.slice_rows(first, end - first),
@@ -160,14 +172,15 @@ class CpuOps final : public Ops {
       Ops::end_layer(x, projected, hidden, context, layer);
   }
 
-  void attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, const Batch& batch) override {
-    attention_.attention(out, q, k, v, heads, batch, nullptr);
+  void cross_attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, const Batch& queries,
+                       const Span* keys) override {
+    attention_.attention(out, q, k, v, heads, queries, keys, nullptr);
   }
 
   void attention_and_fsmn(Matrix context, Matrix x, Matrix q, Matrix k, Matrix v, int heads,
                           const Memory& memory, const Batch& batch, bool accumulate) override {
     const Attention::Fsmn fsmn = {x, memory, accumulate};
-    attention_.attention(context, q, k, v, heads, batch, &fsmn);
+    attention_.attention(context, q, k, v, heads, batch, batch.spans, &fsmn);
   }
 
   void fsmn(Matrix out, Matrix v, const Memory& memory, const Batch& batch,

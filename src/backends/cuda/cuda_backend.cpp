@@ -136,6 +136,10 @@ class CudaOps final : public Ops {
                    {out, table, indices, accumulate});
   }
 
+  void mix_rows(Matrix out, Matrix in, const RowMix* mixes, const float* weights) override {
+    device_.launch(kernel::mix_rows, {ceil_div(out.rows, kBlockWarps)}, {out, in, mixes, weights});
+  }
+
   void norm(Matrix out, Matrix in, const Norm& norm) override { products_.norm(out, in, norm); }
 
   void linear(Matrix out, Matrix in, const Linear& weights, Epilogue epilogue) override {
@@ -159,8 +163,9 @@ class CudaOps final : public Ops {
     }
   }
 
-  void attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, const Batch& batch) override {
-    attend({out, q, k, {.v = v, .spans = batch.spans}}, heads, batch);
+  void cross_attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, const Batch& queries,
+                       const Span* keys) override {
+    attend({out, q, k, {.v = v, .spans = queries.spans}, keys}, heads, queries);
   }
 
   void fsmn(Matrix out, Matrix v, const Memory& memory, const Batch& batch,
@@ -174,8 +179,8 @@ class CudaOps final : public Ops {
     if (v.type == Type::kF32) {
       return Ops::attention_and_fsmn(context, x, q, k, v, heads, memory, batch, accumulate);
     }
-    attend({context, q, k, {x, v, memory.taps, batch.spans, memory.left, accumulate}}, heads,
-           batch);
+    attend({context, q, k, {x, v, memory.taps, batch.spans, memory.left, accumulate}, batch.spans},
+           heads, batch);
   }
 
   void softmax(Matrix out, Matrix logits, int first) override {

@@ -167,6 +167,17 @@ class ReferenceOps final : public Ops {
     }
   }
 
+  void mix_rows(Matrix out, Matrix in, const RowMix* mixes, const float* weights) override {
+    for (int r = 0; r < out.rows; ++r) {
+      Vector sum(out.columns);
+      for (int i = 0; i < mixes[r].count; ++i) {
+        const Vector row = read(in, mixes[r].first_row + i);
+        for (int c = 0; c < out.columns; ++c) sum[c] += weights[mixes[r].first_weight + i] * row[c];
+      }
+      write(out, r, sum);
+    }
+  }
+
   void norm(Matrix out, Matrix in, const Norm& norm) override {
     for (int r = 0; r < out.rows; ++r) write(out, r, normalise(read(in, r), norm));
   }
@@ -186,11 +197,12 @@ class ReferenceOps final : public Ops {
     }
   }
 
-  void attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, const Batch& batch) override {
-    for_each_row(batch, [&](int /*sequence*/, Span span, int t) {
+  void cross_attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, const Batch& queries,
+                       const Span* keys) override {
+    for_each_row(queries, [&](int i, Span span, int t) {
       write(out, span.start + t,
-            attend(read(q, span.start + t), k.slice_rows(span.start, span.length),
-                   v.slice_rows(span.start, span.length), q.columns / heads));
+            attend(read(q, span.start + t), k.slice_rows(keys[i].start, keys[i].length),
+                   v.slice_rows(keys[i].start, keys[i].length), q.columns / heads));
     });
   }
 

@@ -174,7 +174,8 @@ struct AttentionArguments {
   Matrix out;
   Matrix q;
   Matrix k;
-  MemoryArguments memory;  // holds the values and the spans
+  MemoryArguments memory;  // holds the values, and the spans of the queries
+  const Span* key_spans;   // the same spans if there is a memory block
   int32_t height;          // of a bf16 block's queries; a multiple of 16
   int32_t unused;
 };
@@ -241,6 +242,13 @@ struct GatherArguments {
   int32_t unused;
 };
 
+struct MixArguments {
+  Matrix out;
+  Matrix in;
+  const RowMix* mixes;
+  const float* weights;
+};
+
 // ---- Heads ----
 
 struct SoftmaxArguments {
@@ -266,9 +274,10 @@ static_assert(sizeof(Matrix) == 24 && sizeof(Weights) == 40 && sizeof(RowNorm) =
 static_assert(sizeof(PackArguments) == 48 && sizeof(PrepareArguments) == 72 &&
               sizeof(ResidentArguments) == 160 && sizeof(TiledArguments) == 112 &&
               sizeof(ExactArguments) == 96 && sizeof(MemoryArguments) == 88 &&
-              sizeof(AttentionArguments) == 168 && sizeof(LogMelArguments) == 72 &&
-              sizeof(RangeArguments) == 56 && sizeof(StackArguments) == 96 &&
-              sizeof(GatherArguments) == 64 && sizeof(SoftmaxArguments) == 56 &&
-              sizeof(TopArguments) == 112 && sizeof(LayerEndArguments) == 280);
+              sizeof(AttentionArguments) == 176 && sizeof(MixArguments) == 64 &&
+              sizeof(LogMelArguments) == 72 && sizeof(RangeArguments) == 56 &&
+              sizeof(StackArguments) == 96 && sizeof(GatherArguments) == 64 &&
+              sizeof(SoftmaxArguments) == 56 && sizeof(TopArguments) == 112 &&
+              sizeof(LayerEndArguments) == 280);
 
 }  // namespace harken::cuda

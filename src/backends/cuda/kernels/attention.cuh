@@ -355,6 +355,7 @@ __device__ void attention(const AttentionArguments& args) {
   constexpr int kKeyBytes = kAttentionKeys * 2 * kHead;
   const bool has_memory = args.memory.out.data != nullptr;
   const Span span = args.memory.spans[blockIdx.z];
+  const Span key_span = args.key_spans[blockIdx.z];
   const int first_row = (has_memory ? blockIdx.x / 2 : blockIdx.x) * args.height;
   if (first_row >= span.length) return await_inputs();
   const uint32_t shared = shared_address(dynamic_shared());
@@ -377,8 +378,8 @@ __device__ void attention(const AttentionArguments& args) {
     return shared + kRows * 2 * kHead + first_key / kAttentionKeys % 2 * 2 * kKeyBytes;
   };
   const auto stage_keys = [&](int first_key) {
-    stage_head<kHead, kThreads>(keys_of(first_key), args.k, span, first_key, kAttentionKeys);
-    stage_head<kHead, kThreads>(keys_of(first_key) + kKeyBytes, args.memory.v, span, first_key,
+    stage_head<kHead, kThreads>(keys_of(first_key), args.k, key_span, first_key, kAttentionKeys);
+    stage_head<kHead, kThreads>(keys_of(first_key) + kKeyBytes, args.memory.v, key_span, first_key,
                                 kAttentionKeys);
     group_copies();
   };
@@ -391,18 +392,18 @@ __device__ void attention(const AttentionArguments& args) {
   const int team_first = kWgmma ? first_row + __shfl_sync(~0U, warp_index() / 4 * 64, 0) : my_first;
   const bool has_rows = team_first < min(span.length, first_row + args.height);
   QueryTile<kM, kHead, kWgmma> tile(mine);
-  for (int first_key = 0; first_key < span.length; first_key += kAttentionKeys) {
+  for (int first_key = 0; first_key < key_span.length; first_key += kAttentionKeys) {
     await_copies<0>();
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
     if (kWgmma) publish_shared();
 #endif
     __syncthreads();
-    if (first_key + kAttentionKeys < span.length) stage_keys(first_key + kAttentionKeys);
+    if (first_key + kAttentionKeys < key_span.length) stage_keys(first_key + kAttentionKeys);
     const uint32_t keys = keys_of(first_key);
     if (!has_rows) continue;
     float scores[kM][kAttentionKeys / 8][4];
     tile.score(scores, keys);
-    tile.attend(scores, keys + kKeyBytes, span.length - first_key);
+    tile.attend(scores, keys + kKeyBytes, key_span.length - first_key);
   }
   if (!has_rows) return;
   tile.finish(row_of<Bf16>(args.out, span.start + my_first) + blockIdx.y * kHead, args.out.stride,

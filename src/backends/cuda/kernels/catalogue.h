@@ -24,6 +24,7 @@
   X(limit_range, RangeArguments, kBlock, 1, limit_range)                                   \
   X(stack_frames, StackArguments, kBlock, 1, stack_frames)                                 \
   X(gather_rows, GatherArguments, kBlock, 1, gather_rows)                                  \
+  X(mix_rows, MixArguments, kBlock, 1, mix_rows)                                           \
   X(softmax, SoftmaxArguments, kBlock, 1, softmax)                                         \
   X(top_of_logits, TopArguments, kBlock, 1, top_of_logits)                                 \
   X(top_of_groups, TopArguments, kBlock, 4, top_of_groups)                                 \

@@ -79,28 +79,29 @@ __device__ void exact_attention(const AttentionArguments& args) {
     float values[kColumns];
   };
   const Span span = args.memory.spans[blockIdx.z];
+  const Span key_span = args.key_spans[blockIdx.z];
   const int first_query = blockIdx.x * kTile;
   const int head = blockIdx.y * kHead;
   await_inputs();
   if (first_query >= span.length) return;
 
-  const auto stage = [&](Rows& to, const Matrix& from, int first) {
+  const auto stage = [&](Rows& to, const Matrix& from, Span rows, int first) {
     for (int i = 4 * threadIdx.x; i < kTile * kHead; i += 4 * kAttentionBlock) {
-      const int t = min(first + i / kHead, span.length - 1);
+      const int t = min(first + i / kHead, rows.length - 1);
       *reinterpret_cast<float4*>(&to[i / kHead][i % kHead]) =
-          *reinterpret_cast<const float4*>(row_of<float>(from, span.start + t) + head + i % kHead);
+          *reinterpret_cast<const float4*>(row_of<float>(from, rows.start + t) + head + i % kHead);
     }
   };
-  stage(tiles[0], args.q, first_query);
+  stage(tiles[0], args.q, span, first_query);
 
   float sums[kQueries][kColumns] = {};
   float masses[kQueries] = {};
   float peaks[kQueries];
 #pragma unroll
   for (float& peak : peaks) peak = -INFINITY;
-  for (int first_key = 0; first_key < span.length; first_key += kTile) {
+  for (int first_key = 0; first_key < key_span.length; first_key += kTile) {
     __syncthreads();
-    stage(tiles[1], args.k, first_key);
+    stage(tiles[1], args.k, key_span, first_key);
     __syncthreads();
 
     float scores[kQueries] = {};
@@ -114,10 +115,10 @@ __device__ void exact_attention(const AttentionArguments& args) {
       }
     }
     __syncthreads();
-    stage(tiles[1], args.memory.v, first_key);
+    stage(tiles[1], args.memory.v, key_span, first_key);
 #pragma unroll
     for (int i = 0; i < kQueries; ++i) {
-      const float score = first_key + lane_index() < span.length
+      const float score = first_key + lane_index() < key_span.length
                               ? scores[i] * (1 / sqrtf(static_cast<float>(kHead)))
                               : -INFINITY;
       const float peak = fmaxf(peaks[i], across_lanes(score, Max()));

@@ -5,6 +5,7 @@
 #include "backends/cuda/kernels/exact.cuh"
 #include "backends/cuda/kernels/front_end.cuh"
 #include "backends/cuda/kernels/heads.cuh"
+#include "backends/cuda/kernels/mix_rows.cuh"
 #include "backends/cuda/kernels/resident_product.cuh"
 #include "backends/cuda/kernels/tiled_product.cuh"
 #if __CUDA_ARCH__ >= 800

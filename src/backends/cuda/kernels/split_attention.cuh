@@ -186,25 +186,26 @@ __device__ inline void feed_split_tiles(const AttentionArguments& args, Span spa
 
 __device__ inline void split_attention(const AttentionArguments& args) {
   const Span span = args.memory.spans[blockIdx.z];
+  const Span key_span = args.key_spans[blockIdx.z];
   const int first_row = blockIdx.x * kSplitQueries;
-  const int stages = (span.length + kAttentionKeys - 1) / kAttentionKeys;
+  const int stages = (key_span.length + kAttentionKeys - 1) / kAttentionKeys;
   await_inputs();
   if (first_row >= span.length) return;
-  if (threadIdx.x >= kBlock) return feed_split_tiles(args, span, first_row, stages);
+  if (threadIdx.x >= kBlock) return feed_split_tiles(args, key_span, first_row, stages);
 
   stage_head<kSplitHead, kBlock>(split_values(2), args.q, span, first_row, kSplitQueries);
-  stage_head<kSplitHead, kBlock>(split_keys(0), args.k, span, 0, kAttentionKeys);
+  stage_head<kSplitHead, kBlock>(split_keys(0), args.k, key_span, 0, kAttentionKeys);
   group_copies();
   await_copies<0>();
   meet_all();
   SplitTile tile;
-  tile.take_turn<1>(0, span.length);
+  tile.take_turn<1>(0, key_span.length);
   meet_all();
-  tile.take_turn<2>(1, span.length);
+  tile.take_turn<2>(1, key_span.length);
 #pragma unroll 1
   for (int turn = 2; turn <= stages; ++turn) {
     meet_all();
-    tile.take_turn<3>(turn, span.length);
+    tile.take_turn<3>(turn, key_span.length);
   }
   meet<kBlock>(1);
   tile.mix_last(stages - 1);
