@@ -2,6 +2,7 @@
 #include <atomic>
 #include <chrono>
 #include <cmath>
+#include <cstring>
 #include <ctime>
 #include <random>
 #include <thread>
@@ -26,7 +27,7 @@ struct Range {
 // Every value is at an end of its range, where a step that saturates or wraps would show.
 template <class A, class B>
 void expect_exact_sums(cpu::Multiply* kernel, int rows, int depth, Range a_range, Range b_range,
-                       bool a_is_positive = false) {
+                       void (*set_aside)(std::byte*, int) = nullptr) {
   constexpr int kPerWord = cpu::kWordBytes / sizeof(A);
   constexpr int kColumns = 6 * cpu::kPanel;
   std::mt19937 random(rows);
@@ -36,10 +37,18 @@ void expect_exact_sums(cpu::Multiply* kernel, int rows, int depth, Range a_range
   const std::span b(storage.reserve<B>(kColumns * depth * kPerWord), kColumns * depth * kPerWord);
   for (B& value : b) value = static_cast<B>(random() % 2 == 0 ? b_range.least : b_range.most);
 
+  const int stride = depth + cpu::Aside::most_words(depth);
+  std::vector<int32_t> words(rows * stride);
+  for (int r = 0; r < rows; ++r) {
+    auto* row = reinterpret_cast<std::byte*>(&words[r * stride]);
+    std::memcpy(row, &a[r * depth * kPerWord], depth * sizeof(int32_t));
+    if (set_aside != nullptr) set_aside(row, depth);
+  }
+
   std::vector<float> out(rows * kColumns, 1);
-  cpu::multiply(kernel, {out.data(), rows, kColumns, kColumns}, {a.data(), rows, depth, depth},
+  cpu::multiply(kernel, {out.data(), rows, kColumns, kColumns}, {words.data(), rows, depth, stride},
                 {cpu::bytes_of(b.data()), static_cast<size_t>(depth) * cpu::kLineBytes},
-                {.accumulate = true}, a_is_positive);
+                {.accumulate = true});
   for (int r = 0; r < rows; ++r) {
     for (int c = 0; c < kColumns; ++c) {
       int64_t sum = 0;
@@ -63,8 +72,16 @@ TEST(Products, IntegerSumsAreExactAtTheEndsOfTheirRanges) {
                                             {-2047, 2047});
         expect_exact_sums<int16_t, int16_t>(isa.multiply_int16, rows, depth, {-4095, 4095},
                                             {-4095, 4095});
-        expect_exact_sums<uint8_t, int8_t>(isa.multiply_int8, rows, depth, {zero, zero + 127},
-                                           {-127, 127}, true);
+        // Pairs of 64 are the largest that are not set aside.
+        for (const Range a : {Range{0, 127}, {-127, 127}, {64, 65}, {-65, -64}}) {
+          if (zero != 0) {
+            expect_exact_sums<uint8_t, int8_t>(isa.multiply_int8, rows, depth,
+                                               {zero + a.least, zero + a.most}, {-127, 127});
+          } else {
+            expect_exact_sums<int8_t, int8_t>(isa.multiply_int8, rows, round_up(depth, 4), a,
+                                              {-127, 127}, isa.set_aside);
+          }
+        }
       }
     }
   }

@@ -37,7 +37,6 @@ struct Pass {
   const Norm* norm;
   const PanelLinear& weights;
   Epilogue epilogue;
-  bool follows_relu = false;
 
   Pass slice(int first, int count) const {
     Pass part = *this;
@@ -51,7 +50,9 @@ struct Pass {
   Operand reserve_operand(Workspace& workspace) const {
     if (reads_input_as_it_is()) return {in};
     if (!weights.is_int8()) return {workspace.inputs.matrix(in.rows, in.columns)};
-    return {workspace.inputs.matrix(in.rows, in.columns / kWordBytes),
+    const int depth = in.columns / kWordBytes;
+    const int spare = machine.isa.set_aside != nullptr ? Aside::most_words(depth) : 0;
+    return {workspace.inputs.matrix(in.rows, depth + spare).slice_columns(0, depth),
             workspace.scales.reserve<float>(in.rows)};
   }
 
@@ -68,8 +69,11 @@ struct Pass {
         machine.kernels.normalise(normalised, rows, *norm);
         rows = normalised;
       }
-      if (weights.is_int8()) {
-        machine.kernels.round_to_int8(part.words, part.scales, rows, machine.isa.int8_offset);
+      if (!weights.is_int8()) continue;
+      machine.kernels.round_to_int8(part.words, part.scales, rows, machine.isa.int8_offset);
+      for (int r = 0; machine.isa.set_aside != nullptr && r < rows.rows; ++r) {
+        machine.isa.set_aside(reinterpret_cast<std::byte*>(part.words.row<float>(r)),
+                              part.words.columns);
       }
     }
   }
@@ -85,8 +89,7 @@ struct Pass {
                 .row_scales = operand.scales,
                 .bias = &weights.bias[column],
                 .accumulate = epilogue.accumulate,
-                .relu = epilogue.activation == Activation::kRelu},
-               follows_relu);
+                .relu = epilogue.activation == Activation::kRelu});
     };
     // A product writes whole panels, so a last strip that has a broken one goes through scratch.
     const int direct = out.columns % kPanel == 0 ? out.columns : out.columns / kStrip * kStrip;
@@ -181,8 +184,7 @@ struct FeedForward {
     return {machine, hidden, x, &norm, up, {.activation = activation}};
   }
   Pass second(Machine& machine, Matrix x, Matrix hidden) const {
-    return {
-        machine, x, hidden, nullptr, down, {.accumulate = true}, activation == Activation::kRelu};
+    return {machine, x, hidden, nullptr, down, {.accumulate = true}};
   }
 
   // The hidden rows stay in the thread's cache.

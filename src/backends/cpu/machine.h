@@ -126,11 +126,10 @@ struct Panels {
 };
 
 // out = finish(a b), where the columns of `a` are words. Writes whole panels of `out`.
-inline void multiply(Multiply* kernel, Matrix out, Matrix a, Panels b, const Finish& finish = {},
-                     bool a_is_positive = false) {
+inline void multiply(Multiply* kernel, Matrix out, Matrix a, Panels b, const Finish& finish = {}) {
   kernel({out.row<float>(0), static_cast<size_t>(out.stride), bytes_of(a.data),
           static_cast<size_t>(a.stride) * kWordBytes, b.data, b.stride_bytes, out.rows,
-          ceil_div(out.columns, kPanel), a.columns, finish, a_is_positive});
+          ceil_div(out.columns, kPanel), a.columns, finish});
 }
 
 // Rows split as evenly as can be, into a count of blocks that is a multiple of `multiple`. With

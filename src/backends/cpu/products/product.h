@@ -38,7 +38,6 @@ struct Product {
   int panels;
   int depth;
   Finish finish;
-  bool a_is_positive;  // no value of `a` is below zero, which saves some processors a step
 };
 
 using Multiply = void(const Product&);
@@ -47,13 +46,30 @@ using Multiply = void(const Product&);
 namespace portable {
 Multiply multiply_f32, multiply_int16, multiply_int8;
 }
-namespace ssse3 {
-Multiply multiply_int16, multiply_int8;
-}
-namespace avx2 {
+namespace neon {
 Multiply multiply_f32, multiply_int16, multiply_int8;
 }
-namespace neon {
+
+// So do these, once set_aside_large_pairs() has been through each of its rows.
+//
+// Their pmaddubsw multiplies unsigned bytes by signed ones, and adds pairs of products in 16 bits.
+// With b + 128 as the unsigned factor, it saturates only if a pair of `a` adds up to more than 128
+// in magnitude. About one in fifty does. Half of such a word moves to a list that follows the row.
+struct Aside {
+  struct Word {
+    int32_t k;
+    int32_t values;
+  };
+  int32_t correction;  // -128 Σ a
+  int32_t count;       // of the Words that follow
+
+  static constexpr int most_words(int depth) { return 2 + 2 * depth; }
+};
+namespace ssse3 {
+void set_aside_large_pairs(std::byte* row, int depth);  // a multiple of four
+Multiply multiply_int16, multiply_int8;
+}  // namespace ssse3
+namespace avx2 {
 Multiply multiply_f32, multiply_int16, multiply_int8;
 }
 

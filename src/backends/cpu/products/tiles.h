@@ -9,6 +9,8 @@
 //   add_pair(sum, a0, a1, b0, b1)    the same for two words
 //   start(row)                       what that row's sums start from
 //
+// One whose rows are followed by an Aside has kHasAside.
+//
 // The rules in finish.h hold for each file that includes this one.
 #pragma once
 
@@ -123,6 +125,20 @@ class Tiles {
     while (a != end) {
       add(0);
       advance(1);
+    }
+    if constexpr (requires { Step::kHasAside; }) {
+      b = cursor.b;
+#pragma GCC unroll 16
+      for (int r = 0; r < kRows; ++r) {
+        const auto* aside = reinterpret_cast<const Aside*>(end + r * product.a_stride_bytes);
+        const auto* moved = reinterpret_cast<const Aside::Word*>(aside + 1);
+        for_each_in_tile<1, kVectors>([&](int, int v) { sums[r][v] += aside->correction; });
+        for (int i = 0; i < aside->count; ++i) {
+          for_each_in_tile<1, kVectors>([&](int, int v) {
+            sums[r][v] = Step::add(sums[r][v], moved[i].values - Vector{}, words(v, moved[i].k));
+          });
+        }
+      }
     }
     finish_tile(product, cursor.row, cursor.column, sums);
   }
