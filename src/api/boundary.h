@@ -51,6 +51,14 @@ Options complete(const Options* given) {
   return options;
 }
 
+inline int within(int64_t value, int least, int most, const char* name) {
+  if (value < least || value > most) {
+    fail(ErrorCode::kInvalidArgument, "the option `", name, "` is ", value, ", but must be from ",
+         least, " to ", most);
+  }
+  return static_cast<int>(value);
+}
+
 inline std::string text_or(const char* text, const char* otherwise) {
   return text != nullptr && *text != 0 ? text : otherwise;
 }

@@ -1,5 +1,5 @@
-#include <list>
-#include <mutex>
+#include "api/model_api.h"
+
 #include <utility>
 
 #include "api/audio_api.h"
@@ -12,39 +12,11 @@
 
 using namespace harken;
 
-namespace harken {
-
-// What a harken_model_info points into.
-struct ModelDescription {
-  std::string device, kernels, reason;
-  harken_model_info info;
-};
-
-}  // namespace harken
-
-struct harken_model {
-  harken_model(const EngineOptions& options, const Observer& observer)
-      : log(observer.on_log), engine(options, observer) {}
-
-  decltype(Observer::on_log) log;
-  Engine engine;
-  std::mutex mutex;
-  std::list<ModelDescription> descriptions;  // one for each device that it has been on
-};
-
 struct harken_hotwords {
   std::shared_ptr<const Hotwords> list;
 };
 
 namespace {
-
-int within(int64_t value, int least, int most, const char* name) {
-  if (value < least || value > most) {
-    fail(ErrorCode::kInvalidArgument, "the option `", name, "` is ", value, ", but must be from ",
-         least, " to ", most);
-  }
-  return static_cast<int>(value);
-}
 
 EngineOptions engine_options(const char* name, const harken_model_options& given) {
   constexpr Backend kBackends[] = {Backend::kAuto, Backend::kCpu, Backend::kCuda};
@@ -104,6 +76,12 @@ void pass_on_messages(harken_audio& audio, const Observer& observer) {
 }
 
 }  // namespace
+
+Order harken::order_for(const harken_model& model, const harken_transcribe_options& given) {
+  Order order = order_of(given);
+  check_request(order.request, model.engine.named_model());
+  return order;
+}
 
 harken_status harken_model_load(const char* name, const harken_model_options* options,
                                 harken_model** model) {
@@ -176,9 +154,8 @@ harken_status harken_transcribe_batch(harken_model* model, harken_audio* const* 
     const harken_transcribe_options given = complete(options);
     Observer observer = make_observer(nullptr, given.progress, given.user_data);
     observer.on_log = required(model, "model")->log;
-    const Order order = order_of(given);
     // Before the audio is used up, so that the call can be repeated with better options.
-    check_request(order.request, model->engine.named_model());
+    const Order order = order_for(*model, given);
 
     std::vector<Input> inputs;
     for (harken_audio* audio : std::span(required(audios, "audio"), count)) {

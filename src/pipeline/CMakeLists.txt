@@ -2,9 +2,11 @@ add_library(harken_pipeline STATIC
   endpointer.cpp
   engine.cpp
   job.cpp
+  live.cpp
   loudness.cpp
   model_choice.cpp
   packer.cpp
+  partials.cpp
   placement.cpp
   recording.cpp
   sample_stream.cpp

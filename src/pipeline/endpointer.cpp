@@ -3,11 +3,25 @@
 #include <algorithm>
 
 namespace harken {
+namespace {
+
+constexpr int kVotesNeeded = 15;
+constexpr int kFramesToFall = 15;  // as the official model reckons the votes' delay
+constexpr int kQuietFramesKept = 11;
+
+}  // namespace
+
+Endpointer::Endpointer(int pause) : quiet_frames_to_close_(pause - kFramesToFall) {}
+
+int Endpointer::lag() const { return quiet_frames_to_close_ - kQuietFramesKept; }
+
+int Endpointer::frames_to_news() const {
+  if (open_since_) return quiet_frames_to_close_ - quiet_frames_;
+  return std::max(kVotesNeeded - static_cast<int>(votes_.count()), 1);
+}
 
 std::optional<FrameRange> Endpointer::push(float silence_probability) {
   constexpr double kSpeechMargin = 0.6;
-  constexpr size_t kVotesNeeded = 15;
-  constexpr int kQuietFramesToClose = 65;  // 800 ms, less the 150 that the votes take to fall
 
   const int64_t frame = frames_++;
   votes_ <<= 1;
@@ -23,9 +37,9 @@ std::optional<FrameRange> Endpointer::push(float silence_probability) {
     quiet_frames_ = 0;
     return std::nullopt;
   }
-  if (quiet_frames_ < kQuietFramesToClose) return std::nullopt;
+  if (quiet_frames_ < quiet_frames_to_close_) return std::nullopt;
 
-  const FrameRange speech = {*open_since_, frames_ - kLag};
+  const FrameRange speech = {*open_since_, frames_ - lag()};
   earliest_start_ = speech.end;
   open_since_.reset();
   votes_.reset();

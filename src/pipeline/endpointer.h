@@ -16,9 +16,19 @@ struct FrameRange {
 
 class Endpointer {
  public:
-  // Speech is closed this many frames after its end, and opened up to kLookBack after its start.
-  static constexpr int kLag = 54;
+  // Speech is opened up to this many frames after its start.
   static constexpr int kLookBack = 40;
+  static constexpr int kUsualPause = 80;
+
+  // `pause` is how many frames of silence end speech: 30 or more.
+  explicit Endpointer(int pause = kUsualPause);
+
+  // Speech is closed this many frames after its end.
+  int lag() const;
+  // At least this many more frames are needed to open or close speech.
+  int frames_to_news() const;
+  // Whether no recent frame was speech.
+  bool is_idle() const { return !open_since_ && votes_.none(); }
 
   // Returns the speech that this frame closes, if any.
   std::optional<FrameRange> push(float silence_probability);
@@ -28,6 +38,7 @@ class Endpointer {
   std::optional<int64_t> open_since() const { return open_since_; }
 
  private:
+  int quiet_frames_to_close_;
   std::bitset<20> votes_;
   bool speaking_ = false;
   int quiet_frames_ = 0;

@@ -4,11 +4,14 @@
 #include <cmath>
 #include <tuple>
 
+#include "text/unicode.h"
+
 namespace harken {
 namespace {
 
 constexpr int kVoters = 3;
 constexpr size_t kMostHeldForVotes = 10;  // bounds the memory when an input opens with music
+constexpr double kSecondsToChooseLive = 8;
 constexpr int64_t kLongestLookahead = 600 * kSampleRate;
 constexpr int64_t kUsualLongestPiece = 30 * kSampleRate;
 
@@ -37,46 +40,76 @@ Segment on_clock(Passage passage, const Piece& piece, const std::string& languag
           std::move(passage.words)};
 }
 
+// A whole piece as one passage, which is empty if it had none.
+Passage joined(std::vector<Passage> passages, const Piece& piece) {
+  if (passages.empty()) return {.end = piece.sound.size()};
+  Passage whole = std::move(passages.front());
+  for (Passage& next : std::span(passages).subspan(1)) {
+    const size_t seam = whole.text.size();
+    append_sentence(whole.text, next.text);
+    if (!next.words.empty()) next.words.front().space_before = whole.text[seam] == ' ';
+    std::ranges::move(next.words, std::back_inserter(whole.words));
+    whole.end = next.end;
+  }
+  return whole;
+}
+
 }  // namespace
 
 Job::Job(Engine& engine, Scheduler::Client& client, SampleStream stream, Request request,
-         const Observer& observer)
+         const Observer& observer, Endpointer endpointer)
     : engine_(engine),
       observer_(observer),
       request_(std::move(request)),
       finder_(std::move(stream), engine.vad(),
               engine.named_model() != nullptr ? engine.named_model()->abilities.longest_piece
-                                              : kUsualLongestPiece),
+                                              : kUsualLongestPiece,
+              endpointer),
       source_(client) {
   if (engine.named_model() != nullptr) use_model(*engine.named_model());
-  ++engine.open_jobs();
+  if (!is_live()) ++engine.open_jobs();  // a live one holds little, and decodes nothing
+}
+
+Job::~Job() {
+  if (!is_live()) --engine_.open_jobs();
+}
+
+const std::string& Job::likely_language() const {
+  return request_.language.empty() ? last_language_ : request_.language;
 }
 
 void Job::use_model(const LoadedModel& model) {
   model_ = &model;
-  const bool votes = model.abilities.shares_language && request_.language.empty();
+  // Live speech cannot wait for a vote, so there each utterance has a language of its own.
+  const bool votes = model.abilities.shares_language && request_.language.empty() && !is_live();
   phase_ = votes ? Phase::kChoosingLanguage : Phase::kTranscribing;
 }
 
 bool Job::advance(std::deque<Segment>& segments) {
-  const int open_jobs = engine_.open_jobs();
+  const int open_jobs = engine_.open_jobs() + (is_live() ? 1 : 0);
   appetite_ = model_ != nullptr ? static_cast<int64_t>(model_->runner->appetite()) / open_jobs : 0;
   finder_.stream().set_helpers(engine_.decoding_helpers() / open_jobs);
-  // Reading a live source blocks for half a minute, so all that is in flight is delivered first.
-  const bool is_live = finder_.stream().is_slow();
+  // Reading a slow source blocks for half a minute, so all that is in flight is delivered first.
+  const bool is_slow = finder_.stream().is_slow();
   const bool is_busy =
-      is_live && std::ranges::any_of(slots_, [](const Slot& slot) {
+      is_slow && std::ranges::any_of(slots_, [](const Slot& slot) {
         return !slot.ticket.done || (slot.second_opinion && !slot.second_opinion->done);
       });
-  finder_.set_lookahead(is_live ? 0 : std::min(2 * appetite_, kLongestLookahead));
+  finder_.set_lookahead(is_slow ? 0 : std::min(2 * appetite_, kLongestLookahead));
   if (collect(segments)) return true;
   return !is_busy && feed();
 }
 
 bool Job::feed() {
   bool progressed = false;
+  if (may_change_model_ && slots_.empty() && packer_.empty()) {
+    may_change_model_ = false;
+    phase_ = Phase::kNoModel;
+  }
   for (bool has_read = false; has_room();) {
-    if (phase_ == Phase::kNoModel && !packer_.empty()) {
+    // Partial text needs some model before the first utterance is over.
+    const bool wants_partials = is_live() && model_ == nullptr && finder_.is_in_speech();
+    if (phase_ == Phase::kNoModel && (!packer_.empty() || wants_partials)) {
       const char* risk =
           "the language is not checked, so give it unless it is zh, en, yue, ja or ko";
       model_ = choice_needs_listening(engine_, request_) ? find_listener(engine_, risk, observer_)
@@ -85,7 +118,10 @@ bool Job::feed() {
       if (model_ == nullptr) use_model(choose_model(engine_, request_, {}, observer_));
     }
     std::optional<Piece> piece;
-    if (model_ != nullptr) piece = packer_.take(model_->abilities, finder_.finished());
+    if (model_ != nullptr) {
+      piece = is_live() ? packer_.take_one(model_->abilities)
+                        : packer_.take(model_->abilities, finder_.finished());
+    }
     if (piece) {
       Slot& slot = slots_.emplace_back();
       slot.piece = std::move(*piece);
@@ -94,7 +130,10 @@ bool Job::feed() {
     } else {
       std::vector<Speech> speech;
       if (has_read || finder_.finished() || !finder_.advance(source_, speech)) break;
-      for (Speech& clip : speech) packer_.add(std::move(clip));
+      for (Speech& clip : speech) {
+        if (on_speech) on_speech(clip);
+        packer_.add(std::move(clip));
+      }
       has_read = true;
     }
     progressed = true;
@@ -105,6 +144,7 @@ bool Job::feed() {
 bool Job::has_room() const {
   if (phase_ == Phase::kNoModel) return true;
   if (phase_ != Phase::kTranscribing) {
+    if (is_live()) return slots_.empty();
     return possible_voters() < kVoters && slots_.size() < kMostHeldForVotes;
   }
   // Enough for the batch that runs and for the next.
@@ -151,6 +191,7 @@ bool Job::settle(Slot& slot) {
 std::optional<std::string> Job::language_around(const Slot& slot) {
   const std::string& own = slot.ticket.hearing.language;
   if (own == last_language_ && !own.empty()) return own;
+  if (is_live()) return last_language_.empty() ? own : last_language_;
   const int64_t horizon = slot.piece.parts.back().end + 30 * kSampleRate;
   const bool has_all = packer_.empty() && (finder_.finished() || finder_.position() >= horizon);
   awaits_neighbours_ = !has_all && slots_.back().piece.parts.front().start < horizon;
@@ -210,6 +251,7 @@ bool Job::collect(std::deque<Segment>& segments) {
     if (hearing.verdict == Verdict::kSpeech && phase_ == Phase::kChoosingLanguage) break;
     if (!settle_language(slot)) break;
     if (hearing.verdict != Verdict::kSpeech) hearing.passages.clear();
+    if (is_live()) hearing.passages = {joined(std::move(hearing.passages), slot.piece)};
     for (Passage& passage : hearing.passages) {
       segments.push_back(on_clock(std::move(passage), slot.piece, hearing.language));
     }
@@ -233,22 +275,24 @@ bool Job::count_votes() {
   const bool heard_all = finder_.finished() && packer_.empty();
   if (slots_.empty() || (has_room() && !heard_all)) return false;
 
-  LanguageShares shares;
-  double total = 0;
+  if (!is_live()) votes_.clear();
   for (const Slot& slot : slots_) {
     if (slot.ticket.hearing.verdict != Verdict::kSpeech) continue;
     const double weight = seconds(slot.piece.sound.size());
-    total += weight;
     for (const auto& [language, probability] : slot.ticket.hearing.language_probabilities) {
-      shares[language] += weight * probability;
+      votes_[language] += weight * probability;
     }
   }
+  double total = 0;
+  for (const auto& [language, votes] : votes_) total += votes;
+  LanguageShares shares = votes_;
   for (auto& [language, share] : shares) share /= total;
 
   if (phase_ == Phase::kChoosingModel) {
     for (; !slots_.empty(); slots_.pop_back()) packer_.put_back(slots_.back().piece.parts);
     samples_in_flight_ = 0;
     use_model(choose_model(engine_, request_, shares, observer_));
+    may_change_model_ = is_live() && total < kSecondsToChooseLive;
     return true;
   }
   if (shares.empty()) return false;

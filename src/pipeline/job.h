@@ -13,10 +13,10 @@ namespace harken {
 
 class Job {
  public:
+  // A live stream gives one segment for each clip of speech, whether that has text or not.
   Job(Engine& engine, Scheduler::Client& client, SampleStream stream, Request request,
-      const Observer& observer);
-
-  ~Job() { --engine_.open_jobs(); }
+      const Observer& observer, Endpointer endpointer = Endpointer());
+  ~Job();
 
   // Does a bounded amount of work, and appends the segments that are final. False if it can only
   // wait for the scheduler.
@@ -31,6 +31,12 @@ class Job {
   const LoadedModel* model() const { return model_; }
   int token_count() const { return token_count_; }
 
+  SpeechFinder& finder() { return finder_; }
+  // Gets each clip of speech when it is found.
+  std::function<void(const Speech&)> on_speech;
+  // The best guess for speech that is still going on; empty if there is none.
+  const std::string& likely_language() const;
+
  private:
   // The first few pieces with speech vote on the language, twice if need be: for the choice of a
   // model, and for a model whose pieces share a language.
@@ -43,6 +49,7 @@ class Job {
     std::optional<Hearing> in_own_language;  // if it is being heard again, in its neighbours'
   };
 
+  bool is_live() const { return finder_.stream().is_live(); }
   void use_model(const LoadedModel& model);
   bool feed();
   bool has_room() const;
@@ -69,6 +76,8 @@ class Job {
   std::string last_language_;  // of the latest piece that was long enough to tell
   LanguageShares short_languages_;
   bool awaits_neighbours_ = false;
+  LanguageShares votes_;  // in seconds; a live stream's add up until there are enough
+  bool may_change_model_ = false;
   Scheduler::Source source_;  // last, so that it takes its tickets back before they go
 };
 

@@ -29,19 +29,45 @@ size_t quietest_point(std::span<const float> samples) {
   return best;
 }
 
-Clip audible(Clip clip) {
-  constexpr float kFaintPeak = 0.03F;  // -30 dB
+float peak_of(std::span<const float> samples) {
+  float peak = 0;
+  for (const float sample : samples) peak = std::max(peak, std::abs(sample));
+  return peak;
+}
+
+bool is_faint(float peak) { return peak < 0.03F; }  // -30 dB
+
+Clip audible(Clip clip, float peak) {
   constexpr float kRaisedPeak = 0.25F;
   constexpr float kLowestPeak = 1e-5F;  // a third of a 16-bit step
-  float peak = 0;
-  for (const float sample : clip.samples) {
-    if (!(std::abs(sample) < kFaintPeak)) return clip;
-    peak = std::max(peak, std::abs(sample));
-  }
-  if (peak < kLowestPeak) return clip;
+  if (!is_faint(peak) || peak < kLowestPeak) return clip;
   std::vector<float> louder(clip.samples.begin(), clip.samples.end());
   for (float& sample : louder) sample *= kRaisedPeak / peak;
   return Clip::owning(clip.start, std::move(louder));
+}
+
+Clip audible(Clip clip) {
+  // Nearly every clip shows within a few samples that it is loud enough.
+  if (!std::ranges::all_of(clip.samples, [](float sample) { return is_faint(std::abs(sample)); })) {
+    return clip;
+  }
+  const float peak = peak_of(clip.samples);
+  return audible(std::move(clip), peak);
+}
+
+std::vector<float> LoudnessGate::silence(std::span<const float> samples) {
+  constexpr float kLowestBackground = 1e-8F;
+  constexpr float kRise = 1.005F;  // of the background in each frame: 2 dB a second
+  constexpr float kFall = 0.8F;    // of the held power, which bridges the gaps within a word
+  constexpr float kMargin = 10;
+  std::vector<float> scores = block_powers(samples, kSampleRate / 100);
+  for (float& score : scores) {
+    held_ = std::max(score, held_ * kFall);
+    background_ =
+        std::clamp(std::min(background_ * kRise, held_), kLowestBackground, kHighestBackground);
+    score = held_ > kMargin * background_ ? 0 : 1;
+  }
+  return scores;
 }
 
 }  // namespace harken

@@ -59,4 +59,12 @@ std::optional<Piece> Packer::take(const Abilities& model, bool input_ended) {
   return piece;
 }
 
+std::optional<Piece> Packer::take_one(const Abilities& model) {
+  if (waiting_.empty()) return std::nullopt;
+  Packer alone;
+  alone.add(std::move(waiting_.front()));
+  waiting_.pop_front();
+  return alone.take(model, true);
+}
+
 }  // namespace harken

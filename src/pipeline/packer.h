@@ -33,6 +33,8 @@ class Packer {
 
   // The next piece, once it is certain: its bounds depend on the clips alone, never on timing.
   std::optional<Piece> take(const Abilities& model, bool input_ended);
+  // The next clip as a piece of its own, for live audio.
+  std::optional<Piece> take_one(const Abilities& model);
 
  private:
   std::deque<Speech> waiting_;

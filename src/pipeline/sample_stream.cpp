@@ -17,16 +17,26 @@ Clip Clip::owning(int64_t start, std::vector<float> samples) {
   return {start, *owner, owner};
 }
 
+SampleStream SampleStream::live() {
+  SampleStream stream(std::span<const float>{});
+  stream.is_live_ = stream.awaits_samples_ = true;
+  return stream;
+}
+
+void SampleStream::append(std::vector<float> samples) {
+  if (!samples.empty()) blocks_.push_back(Clip::owning(end(), std::move(samples)));
+}
+
 double SampleStream::expected_seconds() const {
-  return ended() ? static_cast<double>(end()) / kSampleRate : source_->expected_seconds();
+  return source_ ? source_->expected_seconds() : static_cast<double>(end()) / kSampleRate;
 }
 
 void SampleStream::set_helpers(int threads) {
-  if (!ended()) source_->set_helpers(threads);
+  if (source_ != nullptr) source_->set_helpers(threads);
 }
 
 void SampleStream::read_until(int64_t position) {
-  while (!ended() && end() < position) {
+  while (source_ != nullptr && end() < position) {
     // A short input does not pay for the size that was asked for.
     const double expected = source_->expected_seconds() * kSampleRate;
     const double likely_left = expected + kSampleRate - static_cast<double>(end());

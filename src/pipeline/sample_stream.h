@@ -38,10 +38,13 @@ class SampleStream {
   explicit SampleStream(AudioSource& source) : source_(&source), blocks_(1) {}
   // Samples that are already as the models want them are never copied.
   explicit SampleStream(std::span<const float> samples) : blocks_{{0, samples}} {}
+  // One that is not read, but given its samples as they come.
+  static SampleStream live();
 
   // How far the input has been read, and whether that is all of it.
   int64_t end() const { return blocks_.back().start + blocks_.back().size(); }
-  bool ended() const { return source_ == nullptr; }
+  bool ended() const { return source_ == nullptr && !awaits_samples_; }
+  bool is_live() const { return is_live_; }
   double expected_seconds() const;
   // Whether the latest read had to wait for its sound, as from a microphone.
   bool is_slow() const { return is_slow_; }
@@ -49,11 +52,16 @@ class SampleStream {
   void set_helpers(int threads);
   void read_until(int64_t position);
   void forget_before(int64_t position);
+  // These two are for a live one.
+  void append(std::vector<float> samples);
+  void close() { awaits_samples_ = false; }
 
   Clip clip(int64_t begin, int64_t end) const;
 
  private:
   AudioSource* source_ = nullptr;
+  bool is_live_ = false;
+  bool awaits_samples_ = false;
   bool is_slow_ = false;
   std::deque<Clip> blocks_;  // never empty; each starts no later than the last one ends
 };

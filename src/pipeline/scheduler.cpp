@@ -28,7 +28,9 @@ void Scheduler::run_exclusively(const std::function<void()>& errand) {
 void Scheduler::loop() {
   std::unique_lock lock(mutex_);
   while (true) {
-    lanes_.remove_if([](const Lane& lane) { return lane.queue.empty() && lane.active.empty(); });
+    lanes_.remove_if([](const Lane& lane) {
+      return lane.queue.empty() && lane.spare.empty() && lane.active.empty();
+    });
     if (!errands_.empty()) {
       std::packaged_task<void()> errand = std::move(errands_.front());
       errands_.pop_front();
@@ -47,16 +49,32 @@ void Scheduler::loop() {
   }
 }
 
+void Scheduler::admit(Lane& lane) {
+  while (!lane.queue.empty()) {
+    const auto next = lane.queue.begin();
+    if (!lane.runner->admit(*next->second.ticket)) return;
+    turn_ = std::max(turn_, next->first);
+    lane.active.push_back(next->second);
+    lane.queue.erase(next);
+  }
+  if (lane.spare.empty()) return;
+  // Spare work keeps a step short, since what comes meanwhile has to wait for it.
+  const size_t most = lane.runner->appetite() / 6;
+  size_t samples = 0;
+  for (const Entry& entry : lane.active) samples += entry.ticket->spare_samples;
+  for (; !lane.spare.empty(); lane.spare.pop_front()) {
+    Ticket& ticket = *lane.spare.front().ticket;
+    if ((samples > 0 && samples + ticket.spare_samples > most) || !lane.runner->admit(ticket))
+      return;
+    samples += ticket.spare_samples;
+    lane.active.push_back(lane.spare.front());
+  }
+}
+
 void Scheduler::step(Lane& lane, std::unique_lock<std::mutex>& lock) {
   std::vector<Task*> finished;
   try {
-    while (!lane.queue.empty()) {
-      const auto next = lane.queue.begin();
-      if (!lane.runner->admit(*next->second.ticket)) break;
-      turn_ = std::max(turn_, next->first);
-      lane.active.push_back(next->second);
-      lane.queue.erase(next);
-    }
+    admit(lane);
     lock.unlock();
     finished = lane.runner->step();
   } catch (...) {
@@ -71,9 +89,8 @@ void Scheduler::step(Lane& lane, std::unique_lock<std::mutex>& lock) {
   std::erase_if(lane.active, [&](const Entry& entry) {
     if (!std::ranges::binary_search(finished, static_cast<Task*>(entry.ticket))) return false;
     --entry.source->outstanding_;
-    entry.source->client_.has_news_ = true;
-    entry.source->client_.news_.notify_one();
     entry.ticket->done = true;
+    entry.source->client_.wake();
     return true;
   });
 }
@@ -86,9 +103,13 @@ void Scheduler::Client::flush() {
     for (const Entry& entry : staged_) {
       auto lane = std::ranges::find(lanes, entry.runner, &Lane::runner);
       if (lane == lanes.end()) lane = lanes.insert(lanes.end(), {entry.runner});
+      ++entry.source->outstanding_;
+      if (entry.ticket->spare_samples > 0) {
+        lane->spare.push_back(entry);
+        continue;
+      }
       entry.source->turn_ = std::max(entry.source->turn_, scheduler_.turn_) + 1;
       lane->queue.emplace(entry.source->turn_, entry);
-      ++entry.source->outstanding_;
     }
   }
   staged_.clear();
@@ -96,9 +117,29 @@ void Scheduler::Client::flush() {
 }
 
 void Scheduler::Client::wait(std::chrono::milliseconds timeout) {
-  std::unique_lock lock(scheduler_.mutex_);
+  std::unique_lock lock(mutex_);
   news_.wait_for(lock, timeout, [&] { return has_news_; });
   has_news_ = false;
+}
+
+void Scheduler::Client::wake() {
+  {
+    const std::lock_guard lock(mutex_);
+    has_news_ = true;
+  }
+  news_.notify_one();
+}
+
+void Scheduler::Source::withdraw_spare() {
+  const std::lock_guard lock(client_.scheduler_.mutex_);
+  for (Lane& lane : client_.scheduler_.lanes_) {
+    std::erase_if(lane.spare, [this](const Entry& entry) {
+      if (entry.source != this) return false;
+      --outstanding_;
+      entry.ticket->done = true;
+      return true;
+    });
+  }
 }
 
 void Scheduler::Source::stage(Runner& runner, Ticket& ticket) {
@@ -118,6 +159,7 @@ Scheduler::Source::~Source() {
     const std::lock_guard lock(scheduler.mutex_);
     for (Lane& lane : scheduler.lanes_) {
       std::erase_if(lane.queue, [&](const auto& queued) { return is_mine(queued.second); });
+      std::erase_if(lane.spare, is_mine);
       for (const Entry& entry : lane.active) {
         if (is_mine(entry)) lane.runner->cancel(*entry.ticket);
       }

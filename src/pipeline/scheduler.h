@@ -19,6 +19,8 @@ namespace harken {
 // A task as the scheduler holds it. Its owner may touch it again once it is done.
 struct Ticket : Task {
   std::atomic<bool> done = false;
+  // If not zero, it runs only when nothing else waits, and counts as this many samples.
+  size_t spare_samples = 0;
 };
 
 class Scheduler {
@@ -41,10 +43,12 @@ class Scheduler {
   struct Lane {
     Runner* runner;
     std::multimap<uint64_t, Entry> queue;  // by turn
+    std::deque<Entry> spare;
     std::vector<Entry> active;
   };
 
   void loop();
+  void admit(Lane& lane);
   void step(Lane& lane, std::unique_lock<std::mutex>& lock);
 
   std::mutex mutex_;
@@ -65,6 +69,8 @@ class Scheduler::Client {
   void flush();
   // Returns when a ticket has been finished since the last call, or after `timeout`.
   void wait(std::chrono::milliseconds timeout);
+  // Ends that wait, or the next. Any thread may call it.
+  void wake();
 
  private:
   friend class Scheduler;
@@ -72,6 +78,7 @@ class Scheduler::Client {
 
   Scheduler& scheduler_;
   std::vector<Entry> staged_;
+  std::mutex mutex_;  // for the news
   std::condition_variable news_;
   bool has_news_ = false;
 };
@@ -86,6 +93,8 @@ class Scheduler::Source {
   Source& operator=(const Source&) = delete;
 
   void stage(Runner& runner, Ticket& ticket);
+  // Takes back its spare tickets that are still queued. They are then done, with nothing heard.
+  void withdraw_spare();
 
  private:
   friend class Scheduler;

@@ -6,6 +6,7 @@
 
 #include "models/fsmn_vad.h"
 #include "pipeline/endpointer.h"
+#include "pipeline/loudness.h"
 #include "pipeline/sample_stream.h"
 #include "pipeline/scheduler.h"
 
@@ -26,9 +27,14 @@ struct LoadedVad {
 
 class SpeechFinder {
  public:
-  // With no `vad`, all of the input counts as speech.
-  SpeechFinder(SampleStream stream, const LoadedVad* vad, int64_t longest_clip)
-      : stream_(std::move(stream)), vad_(vad), longest_clip_(longest_clip) {}
+  // With no `vad`, all of the input counts as speech, unless it is live: then loudness decides.
+  SpeechFinder(SampleStream stream, const LoadedVad* vad, int64_t longest_clip,
+               Endpointer endpointer = Endpointer())
+      : stream_(std::move(stream)),
+        vad_(vad),
+        longest_clip_(longest_clip),
+        endpointer_(endpointer),
+        checkpoint_{endpointer} {}
 
   // Does a bounded amount of work, and appends to `speech`. False if it waits for the scheduler.
   bool advance(Scheduler::Source& source, std::vector<Speech>& speech);
@@ -40,16 +46,31 @@ class SpeechFinder {
   bool finished() const { return finished_; }
   // No speech that is still to come starts before this sample.
   int64_t position() const { return position_; }
+  // Whether speech is going on from there.
+  bool is_in_speech() const { return !finished_ && endpointer_.open_since(); }
+  // How far a live stream must reach before speech can begin or end.
+  int64_t next_news() const;
+  // How far the VAD has been given the input.
+  int64_t examined() const { return requested_frames_ * FilterBankSpec::kHop; }
   SampleStream& stream() { return stream_; }
   const SampleStream& stream() const { return stream_; }
 
  private:
   struct Chunk {
     Clip sound;
+    int64_t frames = 0;    // that count; the sound has their context too
+    bool rewinds = false;  // it starts at the checkpoint
     Ticket ticket;
   };
+  struct Checkpoint {
+    Endpointer endpointer;
+    int64_t position = 0;
+  };
+
   void advance_without_vad(std::vector<Speech>& speech);
   bool request_scores(Scheduler::Source& source);
+  bool request_live_scores(Scheduler::Source& source);
+  Clip sound_for(int64_t first_frame, int64_t frames);
   void take_scores(const Chunk& chunk, std::vector<Speech>& speech);
   void cut_overlong(int64_t known_end, int64_t least_left, std::vector<Speech>& speech);
   void emit(int64_t end, int64_t trail, std::vector<Speech>& speech);
@@ -66,6 +87,12 @@ class SpeechFinder {
   int64_t requested_frames_ = 0;
   bool has_requested_all_ = false;
   std::deque<Chunk> chunks_;  // that are being scored
+
+  // These are for a live stream, whose level can only be judged by its past.
+  float recent_peak_ = 0;
+  int64_t peak_frame_ = 0;
+  Checkpoint checkpoint_;  // from where to score again, if it was raised and then proves loud
+  LoudnessGate gate_;
 };
 
 }  // namespace harken

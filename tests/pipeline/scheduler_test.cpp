@@ -64,6 +64,21 @@ TEST_F(SchedulerTest, SourcesTakeTurnsInSharedBatches) {
   EXPECT_THAT(runner.steps, ElementsAre("aXb", "Ycd", "e"));
 }
 
+TEST_F(SchedulerTest, SpareWorkWaitsForTheRestAndCanBeWithdrawn) {
+  Scheduler::Source source(client);
+  Scheduler::Source leaving(client);
+  stage(source, "pq");
+  stage(leaving, "r");
+  for (Ticket& ticket : tickets) ticket.spare_samples = 1;
+  stage(source, "abcd");
+  scheduler.run_exclusively([&] {
+    client.flush();
+    leaving.withdraw_spare();
+  });
+  finish();
+  EXPECT_THAT(runner.steps, ElementsAre("abc", "dp", "q"));
+}
+
 TEST_F(SchedulerTest, AFailedStepFailsOnlyItsOwnTasks) {
   Scheduler::Source source(client);
   stage(source, "a!cd");
