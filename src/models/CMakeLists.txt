@@ -1,15 +1,22 @@
 find_package(ZLIB REQUIRED)
 
 add_library(harken_models STATIC
+  foreign_files.cpp
   front_end.cpp
   fsmn_vad.cpp
   lanes.cpp
   loading.cpp
+  paraformer/cif.cpp
+  paraformer/network.cpp
+  paraformer/text.cpp
+  paraformer/weights.cpp
   runner.cpp
   sanm.cpp
+  sanm_encoder.cpp
   sensevoice.cpp
-  sensevoice_head.cpp
+  sensevoice_text.cpp
   sensevoice_weights.cpp
+  token_head.cpp
   weight_store.cpp
   whisper/alignment.cpp
   whisper/attempt.cpp

@@ -3,17 +3,14 @@
 #include <algorithm>
 
 #include "base/host.h"
-#include "models/fsmn_vad.h"
+#include "models/foreign_files.h"
+#include "models/paraformer/network.h"
 #include "models/sensevoice.h"
 #include "models/whisper/runner.h"
 #include "weights/safetensors.h"
 
 namespace harken {
 namespace {
-
-constexpr const char* kWhatWorks =
-    "Harken runs FunASR's SenseVoice GGUF files and Whisper folders in the Hugging Face layout; "
-    "`harken models` lists those that it can download.";
 
 // A count that the back end will refuse does no harm here.
 int loading_threads(const LoadOptions& options) {
@@ -22,20 +19,18 @@ int loading_threads(const LoadOptions& options) {
 }
 
 RecognizerLoader prepare_gguf(const Path& path, const LoadOptions& options) {
-  const Gguf file(path);
-  const std::string_view kind = file.text("general.architecture");
-  if (kind == kVadArchitecture) {
-    refuse_model(path, "it is the VAD, which finds speech but writes no text. Give it as the VAD.");
-  }
-  if (kind != kSenseVoiceArchitecture) {
-    refuse_model(path, "it holds a \"", kind, "\" model. ", kWhatWorks);
-  }
+  const Gguf file(path, refuse_foreign_gguf);
+  const bool is_paraformer = file.text("general.architecture") == kParaformerArchitecture;
   if (!options.timestamps) {
-    fail(ErrorCode::kUnsupported, in_quotes(path),
-         " is a SenseVoice model, which has no timestamp tokens to turn off. Leave that option "
-         "out.");
+    fail(ErrorCode::kUnsupported, in_quotes(path), " is a ",
+         is_paraformer ? "Paraformer" : "SenseVoice",
+         " model, which has no timestamp tokens to turn off. Leave that option out.");
   }
   ThreadPool pool(loading_threads(options));
+  if (is_paraformer) {
+    return [source = std::make_shared<const ParaformerSource>(file, options.precision, pool)](
+               Ops& ops) { return load_paraformer(ops, *source); };
+  }
   return [source = std::make_shared<const SenseVoiceSource>(file, options.precision, pool)](
              Ops& ops) { return load_sensevoice(ops, *source); };
 }
@@ -55,6 +50,7 @@ RecognizerLoader prepare_whisper(WhisperSource source, const LoadOptions& option
 RecognizerLoader prepare_recognizer(const Path& path, const LoadOptions& options,
                                     const Observer& observer) {
   if (is_folder(path)) {
+    refuse_checkpoint_folder(path);
     const bool copied = options.precision == Precision::kFast && !options.int8_copy.empty();
     return prepare_whisper(copied ? open_whisper_through_copy(path, options.int8_copy, observer)
                                   : open_whisper_folder(path),
@@ -63,7 +59,7 @@ RecognizerLoader prepare_recognizer(const Path& path, const LoadOptions& options
   const MappedFile file(path);
   if (file.text().starts_with(kGgufMagic)) return prepare_gguf(path, options);
   if (file.bytes().empty()) refuse_model(path, "it is empty. ", kTruncatedRemedy);
-  if (!looks_like_safetensors(file.text())) refuse_model(path, "it is not a model. ", kWhatWorks);
+  if (!looks_like_safetensors(file.text())) refuse_foreign_file(path, file.text());
 
   WhisperSource copy = open_whisper_copy(path);
   if (options.precision == Precision::kExact) {

@@ -6,12 +6,12 @@
 namespace harken {
 
 GgufDense::GgufDense(const TensorSet& tensors, const std::string& name, int outputs, int inputs,
-                     const std::string& norm, Precision precision, Arena& arena)
+                     const std::string& norm, Precision precision, Arena& arena, bool has_bias)
     : precision(precision),
       in_integers(precision == Precision::kFast &&
                   tensors.get(name + ".weight").type == TensorType::kQ8_0 &&
                   inputs % Int8Matrix::kInputMultiple == 0) {
-  source.append(tensors, name, outputs, inputs);
+  source.append(tensors, name, outputs, inputs, has_bias);
   if (!norm.empty()) source.set_norm(tensors, norm);
   if (in_integers) memory = arena.take(quantized_bytes(source.weights));
 }

@@ -36,7 +36,7 @@ struct GgufDense {
   GgufDense() = default;
   // `norm` names the layer norm that feeds it, or is empty.
   GgufDense(const TensorSet& tensors, const std::string& name, int outputs, int inputs,
-            const std::string& norm, Precision precision, Arena& arena);
+            const std::string& norm, Precision precision, Arena& arena, bool has_bias = true);
 
   void round();
   Dense load(WeightStore& store) const;

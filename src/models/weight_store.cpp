@@ -129,7 +129,7 @@ Dense WeightStore::dense(const Int8Dense& source) {
 
 Norm WeightStore::norm(const TensorSet& tensors, const std::string& name, int width) {
   return {array<float>(tensors.get(name + ".weight", {width}).floats()),
-          array<float>(tensors.get(name + ".bias", {width}).floats())};
+          array<float>(tensors.get(name + ".bias", {width}).floats()), norm_epsilon_};
 }
 
 Matrix WeightStore::table(std::span<const float> values, int rows) {
@@ -140,7 +140,7 @@ Matrix WeightStore::table(std::span<const float> values, int rows) {
 Dense WeightStore::keep(std::unique_ptr<Linear> linear, const DenseVectors& vectors) {
   linears_.push_back(std::move(linear));
   return {linears_.back().get(),
-          {array<float>(vectors.norm_gain), array<float>(vectors.norm_bias)}};
+          {array<float>(vectors.norm_gain), array<float>(vectors.norm_bias), norm_epsilon_}};
 }
 
 // Hundreds of small vectors share a few blocks, since a GPU allocates slowly and coarsely.

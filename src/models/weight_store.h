@@ -51,7 +51,8 @@ struct Dense {
 
 class WeightStore {
  public:
-  explicit WeightStore(Ops& ops) : ops_(ops) {}
+  explicit WeightStore(Ops& ops, float norm_epsilon = Norm().epsilon)
+      : ops_(ops), norm_epsilon_(norm_epsilon) {}
 
   Dense dense(const DenseSource& source, Precision precision);
   Dense dense(const Int8Dense& source);
@@ -68,6 +69,7 @@ class WeightStore {
   void* copy(std::span<const std::byte> bytes);
 
   Ops& ops_;
+  float norm_epsilon_;
   std::vector<std::unique_ptr<Linear>> linears_;
   std::vector<Buffer> blocks_;
   size_t block_size_ = 0;

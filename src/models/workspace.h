@@ -51,6 +51,15 @@ class Workspace {
   void upload(T* to, const std::vector<T>& from) {
     upload(to, std::span<const T>(from));
   }
+  // Several vectors end to end, since each upload costs a GPU some microseconds.
+  template <class... Parts>
+  void upload_joined(void* to, const Parts&... parts) {
+    std::vector<std::byte> all;
+    for (const std::span<const std::byte> part : {std::as_bytes(std::span(parts))...}) {
+      all.insert(all.end(), part.begin(), part.end());
+    }
+    ops_.upload(to, all);
+  }
   template <class T>
   std::vector<T> download(const T* from, size_t count) {
     std::vector<T> values(count);

@@ -32,7 +32,7 @@ std::string CtcVocabulary::tag(int id) const {
   return clean_text(ascii_lowercase(tag_name(pieces_[id])));
 }
 
-std::vector<uint8_t> CtcVocabulary::allowed_in(std::string_view language) const {
+std::vector<uint8_t> allowed_in(std::span<const std::string> pieces, std::string_view language) {
   const auto foreign = [&](char32_t c) {
     switch (writing_of(c)) {
       case Writing::kHan:
@@ -46,7 +46,7 @@ std::vector<uint8_t> CtcVocabulary::allowed_in(std::string_view language) const 
     }
   };
   std::vector<uint8_t> allowed;
-  for (const std::string& piece : pieces_)
+  for (const std::string& piece : pieces)
     allowed.push_back(std::ranges::none_of(code_points(piece), foreign) ? 1 : 0);
   return allowed;
 }

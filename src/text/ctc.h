@@ -21,6 +21,7 @@ class CtcVocabulary {
       : pieces_(pieces.begin(), pieces.end()) {}
 
   int size() const { return static_cast<int>(pieces_.size()); }
+  std::span<const std::string> pieces() const { return pieces_; }
 
   // `path` has the best id of each row. Tags are left out.
   CtcText read(std::span<const int> path) const;
@@ -31,12 +32,12 @@ class CtcVocabulary {
   // The name of a piece like <|HAPPY|>, in lower case; empty for any other piece.
   std::string tag(int id) const;
 
-  // A byte for each id: zero for pieces in a script that `language` (zh, yue, ja, ko or en) does
-  // not use. All may use Latin.
-  std::vector<uint8_t> allowed_in(std::string_view language) const;
-
  private:
   std::vector<std::string> pieces_;
 };
+
+// A byte for each piece: zero if it is in a script that `language` (zh, yue, ja, ko or en) does not
+// use. All may use Latin.
+std::vector<uint8_t> allowed_in(std::span<const std::string> pieces, std::string_view language);
 
 }  // namespace harken

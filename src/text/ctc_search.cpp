@@ -26,7 +26,7 @@ float settled(const Prefix& prefix, const HotwordTable& hotwords) {
 }
 
 // The first prefix of `beam` has the best settled score.
-Beam extend(const Beam& beam, const TopTokens& row, const HotwordTable& table) {
+Beam extend(const Beam& beam, const TopTokens& row, const HotwordTable& table, bool is_ctc) {
   const HotwordSteps hotwords = table.steps();
   // No hotword could make up for more. Most rows are so sure that this leaves one candidate.
   const float floor = settled(beam.front(), table) - table.most_bonus;
@@ -37,7 +37,7 @@ Beam extend(const Beam& beam, const TopTokens& row, const HotwordTable& table) {
       const float score = from.score + (logit - row.logits[0]);
       const bool leads = parent == 0 && id == row.ids[0];
       if (!leads && !(score + hotwords.states[from.state].if_joined >= floor)) continue;
-      const HotwordStep step = id == kBlank || id == from.id
+      const HotwordStep step = is_ctc && (id == kBlank || id == from.id)
                                    ? HotwordStep{from.state, 0}
                                    : hotword_step(hotwords, from.state, id);
       const Prefix prefix = {score + step.bonus, step.state, id, parent};
@@ -51,19 +51,18 @@ Beam extend(const Beam& beam, const TopTokens& row, const HotwordTable& table) {
     }
   };
   for (int i = 0; i < TopTokens::kCapacity; ++i) {
-    if (row.ids[i] != kBlank) offer(row.ids[i], row.logits[i]);
+    if (!is_ctc || row.ids[i] != kBlank) offer(row.ids[i], row.logits[i]);
   }
-  offer(kBlank, row.blank_logit);
+  if (is_ctc) offer(kBlank, row.blank_logit);
   return next;
 }
 
-}  // namespace
-
-std::vector<int> search_ctc(std::span<const TopTokens> rows, const HotwordTable& hotwords) {
+std::vector<int> search(std::span<const TopTokens> rows, const HotwordTable& hotwords,
+                        bool is_ctc) {
   const auto settled_score = [&](const Prefix& prefix) { return settled(prefix, hotwords); };
   std::vector<Beam> beams = {{{.id = kBlank}}};
   for (const TopTokens& row : rows) {
-    Beam beam = extend(beams.back(), row, hotwords);
+    Beam beam = extend(beams.back(), row, hotwords, is_ctc);
     // Unfinished matches may not crowd out the prefix that leads without them.
     std::iter_swap(beam.begin(), std::ranges::max_element(beam, {}, settled_score));
     const auto kept = beam.begin() + static_cast<ptrdiff_t>(std::min(beam.size(), kBeams));
@@ -78,6 +77,16 @@ std::vector<int> search_ctc(std::span<const TopTokens> rows, const HotwordTable&
     index = beams[row][index].parent;
   }
   return path;
+}
+
+}  // namespace
+
+std::vector<int> search_ctc(std::span<const TopTokens> rows, const HotwordTable& hotwords) {
+  return search(rows, hotwords, true);
+}
+
+std::vector<int> search_rows(std::span<const TopTokens> rows, const HotwordTable& hotwords) {
+  return search(rows, hotwords, false);
 }
 
 }  // namespace harken

@@ -13,4 +13,7 @@ namespace harken {
 // is completed, it is the best.
 std::vector<int> search_ctc(std::span<const TopTokens> rows, const HotwordTable& hotwords);
 
+// The same where every row is a token of its own, so that there is no blank and repeats count.
+std::vector<int> search_rows(std::span<const TopTokens> rows, const HotwordTable& hotwords);
+
 }  // namespace harken

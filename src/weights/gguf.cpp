@@ -55,8 +55,9 @@ class Cursor {
     const auto element_type = read<GgufValueType>();
     const uint64_t size = count("elements in an array", kMostStrings);
     if (element_type != GgufValueType::kString) {
-      for (uint64_t i = 0; i < size; ++i) number(element_type);
-      return {};
+      std::vector<double> numbers;
+      while (numbers.size() < size) numbers.push_back(number(element_type));
+      return numbers;
     }
     std::vector<std::string_view> strings;
     while (strings.size() < size) strings.push_back(string());
@@ -98,6 +99,13 @@ class Cursor {
   uint64_t offset_ = 0;
 };
 
+template <class Limit>
+[[noreturn]] void refuse_setting(const Path& path, const std::string& key, double given,
+                                 Limit least, Limit most) {
+  refuse_model(path, "its setting \"", key, "\" is ", given, ", and Harken runs ", least, " to ",
+               most, ". Use the model as it was published.");
+}
+
 struct TensorEntry {
   std::string name;
   Shape shape;
@@ -135,7 +143,8 @@ TensorEntry read_entry(Cursor& cursor, const Path& path) {
 
 }  // namespace
 
-Gguf::Gguf(const Path& path) : file_(std::make_shared<MappedFile>(path)), tensors_(path) {
+Gguf::Gguf(const Path& path, void (*check_settings)(const Gguf&))
+    : file_(std::make_shared<MappedFile>(path)), tensors_(path) {
   if (!file_->text().starts_with(kGgufMagic)) {
     refuse_model(path, "it is not a GGUF file. `harken models` lists the models that work.");
   }
@@ -151,6 +160,7 @@ Gguf::Gguf(const Path& path) : file_(std::make_shared<MappedFile>(path)), tensor
     const std::string key(cursor.string());
     values_[key] = cursor.value();
   }
+  if (check_settings != nullptr) check_settings(*this);
   std::vector<TensorEntry> entries;
   while (entries.size() < tensor_count) entries.push_back(read_entry(cursor, path));
 
@@ -182,12 +192,21 @@ const T& Gguf::value(const std::string& key) const {
 }
 
 int Gguf::integer(const std::string& key, int least, int most) const {
-  const double number = value<double>(key);
-  if (!(number >= least && number <= most) || number != std::floor(number)) {
-    refuse_model(path(), "its setting \"", key, "\" is ", number, ", and Harken runs ", least,
-                 " to ", most, ". Use the model as it was published.");
+  const double given = value<double>(key);
+  if (!(given >= least && given <= most) || given != std::floor(given)) {
+    refuse_setting(path(), key, given, least, most);
   }
-  return static_cast<int>(number);
+  return static_cast<int>(given);
+}
+
+double Gguf::number(const std::string& key, double least, double most) const {
+  const double given = value<double>(key);
+  if (!(given >= least && given <= most)) refuse_setting(path(), key, given, least, most);
+  return given;
+}
+
+const std::vector<double>& Gguf::numbers(const std::string& key) const {
+  return value<std::vector<double>>(key);
 }
 
 std::string_view Gguf::text(const std::string& key) const { return value<std::string_view>(key); }

@@ -34,21 +34,23 @@ enum class GgufTensorType : uint32_t { kF32 = 0, kF16 = 1, kQ8_0 = 8, kBF16 = 30
 class Gguf {
  public:
   // Checks the header, and that every tensor lies within the file. Throws kFile or kBadModel.
-  explicit Gguf(const Path& path);
+  // `check_settings` sees the file before its tensors are read, and may throw a better reason.
+  explicit Gguf(const Path& path, void (*check_settings)(const Gguf&) = nullptr);
 
   const Path& path() const { return tensors_.source(); }
   const TensorSet& tensors() const { return tensors_; }
 
   // These throw kBadModel for a key that is missing, of another type or out of range.
   int integer(const std::string& key, int least, int most) const;
+  double number(const std::string& key, double least, double most) const;
+  const std::vector<double>& numbers(const std::string& key) const;
   std::string_view text(const std::string& key) const;
   const std::vector<std::string_view>& texts(const std::string& key) const;
 
   bool contains(const std::string& key) const { return values_.contains(key); }
 
-  // Arrays of numbers, which no model needs, are std::monostate.
   using Value =
-      std::variant<std::monostate, double, std::string_view, std::vector<std::string_view>>;
+      std::variant<double, std::vector<double>, std::string_view, std::vector<std::string_view>>;
 
  private:
   template <class T>

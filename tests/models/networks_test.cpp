@@ -16,7 +16,7 @@ std::string text_of(const Task& task) {
 
 class Networks : public OnEachDevice {
  protected:
-  Path sensevoice(const seed::SenseVoiceRecipe& recipe = kSmallSenseVoice) {
+  Path sensevoice(const seed::SanmRecipe& recipe = kSmallSenseVoice) {
     Path path = folder / concat(++models_written, ".gguf");
     seed::write_sensevoice(path, recipe);
     return path;
@@ -79,7 +79,7 @@ class Networks : public OnEachDevice {
 
 TEST_P(Networks, SenseVoiceAgreesInEveryFileType) {
   for (const TensorType type : {TensorType::kQ8_0, TensorType::kF16, TensorType::kF32}) {
-    seed::SenseVoiceRecipe recipe = kSmallSenseVoice;
+    seed::SanmRecipe recipe = kSmallSenseVoice;
     recipe.type = type;
     const Path path = sensevoice(recipe);
     expect_agreement(path, babble(3.1, 1), path);
@@ -87,7 +87,7 @@ TEST_P(Networks, SenseVoiceAgreesInEveryFileType) {
 }
 
 TEST_P(Networks, SenseVoiceSurvivesActivationsPastF16) {
-  seed::SenseVoiceRecipe recipe = kSmallSenseVoice;
+  seed::SanmRecipe recipe = kSmallSenseVoice;
   recipe.activation_scale = 65536;
   const Path path = sensevoice(recipe);
   const Samples sound = babble(3.1, 2);
@@ -100,7 +100,7 @@ TEST_P(Networks, SenseVoiceSurvivesActivationsPastF16) {
 }
 
 TEST_P(Networks, SenseVoiceSurvivesOutlierChannels) {
-  seed::SenseVoiceRecipe recipe = kSmallSenseVoice;
+  seed::SanmRecipe recipe = kSmallSenseVoice;
   recipe.outlier_scale = 100;
   const Path path = sensevoice(recipe);
   expect_agreement(path, babble(3.1, 3), path);

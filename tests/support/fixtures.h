@@ -14,7 +14,7 @@ namespace harken {
 using app::babble;
 using Samples = std::vector<float>;
 
-inline constexpr seed::SenseVoiceRecipe kSmallSenseVoice = {
+inline constexpr seed::SanmRecipe kSmallSenseVoice = {
     .first_layers = 2, .second_layers = 1, .width = 128, .vocabulary = 300};
 
 // Its window is 2 s.

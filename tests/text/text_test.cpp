@@ -56,11 +56,11 @@ TEST(Ctc, AllowsEachLanguageItsOwnScriptsAndLatin) {
                                                 "好",    "の",  "ー", "▁날씨"};
   const CtcVocabulary vocabulary(pieces);
   using testing::ElementsAre;
-  EXPECT_THAT(vocabulary.allowed_in("en"), ElementsAre(1, 1, 1, 1, 0, 0, 0, 0));
-  EXPECT_THAT(vocabulary.allowed_in("zh"), ElementsAre(1, 1, 1, 1, 1, 0, 0, 0));
-  EXPECT_THAT(vocabulary.allowed_in("yue"), ElementsAre(1, 1, 1, 1, 1, 0, 0, 0));
-  EXPECT_THAT(vocabulary.allowed_in("ja"), ElementsAre(1, 1, 1, 1, 1, 1, 1, 0));
-  EXPECT_THAT(vocabulary.allowed_in("ko"), ElementsAre(1, 1, 1, 1, 0, 0, 0, 1));
+  EXPECT_THAT(allowed_in(vocabulary.pieces(), "en"), ElementsAre(1, 1, 1, 1, 0, 0, 0, 0));
+  EXPECT_THAT(allowed_in(vocabulary.pieces(), "zh"), ElementsAre(1, 1, 1, 1, 1, 0, 0, 0));
+  EXPECT_THAT(allowed_in(vocabulary.pieces(), "yue"), ElementsAre(1, 1, 1, 1, 1, 0, 0, 0));
+  EXPECT_THAT(allowed_in(vocabulary.pieces(), "ja"), ElementsAre(1, 1, 1, 1, 1, 1, 1, 0));
+  EXPECT_THAT(allowed_in(vocabulary.pieces(), "ko"), ElementsAre(1, 1, 1, 1, 0, 0, 0, 1));
 }
 
 }  // namespace

@@ -42,6 +42,11 @@ void GgufWriter::set(const std::string& key, uint32_t value) {
   put(values_, value);
 }
 
+void GgufWriter::set_real(const std::string& key, float value) {
+  begin_value(key, GgufValueType::kF32);
+  put(values_, value);
+}
+
 void GgufWriter::set(const std::string& key, std::string_view value) {
   begin_value(key, GgufValueType::kString);
   put_text(values_, value);

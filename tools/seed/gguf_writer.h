@@ -12,6 +12,7 @@ namespace harken::seed {
 class GgufWriter {
  public:
   void set(const std::string& key, uint32_t value);
+  void set_real(const std::string& key, float value);
   void set(const std::string& key, std::string_view value);
   void set(const std::string& key, const std::vector<int32_t>& values);
   void set(const std::string& key, const std::vector<std::string>& values);

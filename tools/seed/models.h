@@ -8,7 +8,8 @@
 
 namespace harken::seed {
 
-struct SenseVoiceRecipe {
+// For SenseVoice, whose sizes are the defaults, and Paraformer, whose second stack is its decoder.
+struct SanmRecipe {
   uint32_t seed = 1;
   TensorType type = TensorType::kQ8_0;
   int first_layers = 50;
@@ -20,9 +21,13 @@ struct SenseVoiceRecipe {
   // Makes a few channels of every layer norm's output and of every hidden row this much larger,
   // and the weights that read them as much smaller.
   float outlier_scale = 1;
+  bool is_early_export = false;  // which has no vocabulary
 };
 
-void write_sensevoice(const Path& file, const SenseVoiceRecipe& recipe);
+inline constexpr SanmRecipe kParaformerRecipe = {.second_layers = 16, .vocabulary = 8404};
+
+void write_sensevoice(const Path& path, const SanmRecipe& recipe);
+void write_paraformer(const Path& path, const SanmRecipe& recipe);
 
 struct WhisperRecipe {
   uint32_t seed = 1;
