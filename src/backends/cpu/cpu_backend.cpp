@@ -19,6 +19,8 @@ namespace {
 
 // For operations that only pass over memory: a few microseconds of work.
 constexpr int kRowsPerTask = 16;
+// Several times any core's cache, so larger batches only take more memory.
+constexpr size_t kBatchBytesPerThread = size_t{16} << 20;
 
 void stack_row(float* out, Matrix frames, int row, const Stacking& stacking) {
   for (int j = 0; j < stacking.width; ++j) {
@@ -49,6 +51,7 @@ class CpuOps final : public Ops {
         concat("CPU (", isa.title, ", ", threads, threads == 1 ? " thread)" : " threads)");
     const double slowdown = precision == Precision::kExact ? 4 : 1;
     traits_.operations_per_second = isa.int8_operations_per_second * threads / slowdown;
+    traits_.useful_batch_bytes = threads * kBatchBytesPerThread;
   }
 
   const Traits& traits() const override { return traits_; }
