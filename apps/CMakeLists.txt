@@ -16,3 +16,4 @@ else()
 endif()
 
 add_subdirectory(harken)
+add_subdirectory(llama-funasr)

@@ -1,4 +1,4 @@
-/* Harken: speech to text with SenseVoice and Whisper, on the CPU or an NVIDIA GPU.
+/* Harken: speech to text with SenseVoice, Paraformer and Whisper, on the CPU or an NVIDIA GPU.
  *
  *   harken_model* model = NULL;
  *   harken_audio* audio = NULL;
@@ -245,7 +245,7 @@ enum { HARKEN_SCRIPT_SIMPLIFIED = 0, HARKEN_SCRIPT_TRADITIONAL = 1 };
 
 typedef struct harken_transcribe_options {
   uint32_t struct_size;
-  int32_t no_itn;       /* non-zero: no punctuation, capitals or digits. SenseVoice only. */
+  int32_t no_itn;       /* non-zero: no punctuation, capitals or digits. Not for Whisper. */
   const char* language; /* a code such as "en"; NULL or "auto" to detect it */
   harken_progress_callback progress; /* also reports what the "auto" model downloads */
   void* user_data;                   /* for both callbacks */
@@ -257,6 +257,8 @@ typedef struct harken_transcribe_options {
   int32_t translate;  /* non-zero: into English */
   int32_t beams;      /* 0: one, which is greedy, or five with hotwords */
   const char* prompt; /* text that could have come just before, for its style and spellings */
+  /* Non-zero keeps them for harken_result_token(). It needs a named SenseVoice or Paraformer. */
+  int32_t list_tokens;
 } harken_transcribe_options;
 
 /* Immutable, and independent of its model and audio. */
@@ -286,9 +288,16 @@ typedef struct harken_transcript {
   uint64_t token_count; /* all that were decoded, retries included */
 } harken_transcript;
 
+/* What the model wrote, tags and </s> included, also where that was judged to be no speech. */
+typedef struct harken_token {
+  int32_t id;
+  const char* piece; /* as in the model's vocabulary; empty if its file has none */
+} harken_token;
+
 /* What these give lives as long as the result. An index past the end gives NULL. */
 HARKEN_API const harken_transcript* harken_result_transcript(const harken_result* result);
 HARKEN_API const harken_segment* harken_result_segment(const harken_result* result, size_t index);
+HARKEN_API const harken_token* harken_result_token(const harken_result* result, size_t index);
 /* `format` is "txt", "json", "srt", "vtt" or "tsv". */
 HARKEN_API harken_status harken_result_format(const harken_result* result, const char* format,
                                               const char** text);
@@ -309,6 +318,40 @@ HARKEN_API harken_status harken_result_format_cues(const harken_result* result, 
                                                    const char** text);
 /* Fails as that would, so that a mistake is found before any work. `options` may be NULL. */
 HARKEN_API harken_status harken_check_format(const char* format, const harken_cue_options* options);
+
+/* " " or "": what belongs between two texts that were transcribed apart. */
+HARKEN_API const char* harken_separator(const char* before, const char* after);
+
+/* ---- The VAD alone, and the model alone ---- */
+
+enum {
+  HARKEN_ENDPOINTING_OWN = 0,   /* the stretches that harken_transcribe() gives a model */
+  HARKEN_ENDPOINTING_FUNASR = 1 /* those of FunASR's llama.cpp runtime, which may cut a word */
+};
+
+typedef struct harken_speech_options {
+  uint32_t struct_size;
+  int32_t endpointing;
+  int32_t max_ms; /* of one stretch, at least 1000 under Harken's own endpointing; 0: 30000 */
+  harken_progress_callback progress;
+} harken_speech_options;
+
+typedef void (*harken_speech_callback)(void* user_data, double start_seconds, double end_seconds);
+
+/* Visits each stretch of speech, in order, and uses the audio up. Only the model's VAD runs, so an
+ * "auto" model loads nothing else. `options` may be NULL, and `user_data` is for both callbacks. */
+HARKEN_API harken_status harken_find_speech(harken_model* model, harken_audio* audio,
+                                            const harken_speech_options* options,
+                                            harken_speech_callback visit, void* user_data);
+
+#define HARKEN_FEATURE_WIDTH 560
+
+/* harken_transcribe() for a named SenseVoice or Paraformer, from FunASR's stacked filter banks
+ * before their normalisation (CMVN): a row of HARKEN_FEATURE_WIDTH for each 60 ms. No VAD runs. */
+HARKEN_API harken_status harken_transcribe_features(harken_model* model, const float* features,
+                                                    size_t rows,
+                                                    const harken_transcribe_options* options,
+                                                    harken_result** result);
 
 /* ---- Live audio ---- */
 

@@ -123,6 +123,13 @@ class Result : public Handle<harken_result, harken_result_free> {
     return all;
   }
 
+  std::vector<harken_token> tokens() const {
+    std::vector<harken_token> all;
+    while (const harken_token* token = harken_result_token(get(), all.size()))
+      all.push_back(*token);
+    return all;
+  }
+
   std::string_view format(const std::string& name, harken_cue_options cues = {}) const {
     const char* text = nullptr;
     check(harken_result_format_cues(get(), name.c_str(), &(cues = sized(cues)), &text));
@@ -158,6 +165,24 @@ class Model : public Handle<harken_model, harken_model_free> {
     std::vector<Result> results(outputs.begin(), outputs.end());
     check(status);
     return results;
+  }
+
+  // `features` is whole rows of HARKEN_FEATURE_WIDTH.
+  Result transcribe_features(std::span<const float> features,
+                             harken_transcribe_options options = {}) const {
+    harken_result* result = nullptr;
+    check(harken_transcribe_features(get(), features.data(), features.size() / HARKEN_FEATURE_WIDTH,
+                                     &(options = sized(options)), &result));
+    return Result(result);
+  }
+
+  // Calls visit(start_seconds, end_seconds), which must not throw.
+  template <class Visit>
+  void find_speech(const Audio& audio, Visit visit, harken_speech_options options = {}) const {
+    const auto call = [](void* callable, double start, double end) {
+      (*static_cast<Visit*>(callable))(start, end);
+    };
+    check(harken_find_speech(get(), audio.get(), &(options = sized(options)), call, &visit));
   }
 };
 

@@ -21,6 +21,13 @@ constexpr const char* kExamples = R"(Examples:
   arecord -d 10 -f cd | harken -           read standard input
   harken doctor                            show which device would run, and why)";
 
+constexpr const char* kHowToConvert =
+    R"(harken: error: `convert` reads PyTorch's files, so it is part of Harken's Python package.
+Install the release's wheel with its "convert" extra, which does not need PyTorch, and run it there:
+  pip install "./harken-VERSION-py3-none-PLATFORM.whl[convert]"
+  python -m harken convert CHECKPOINT_FOLDER -o model.gguf --type q8
+)";
+
 void add_device_options(CLI::App& command, ModelArguments& arguments) {
   command
       .add_option("--backend", arguments.backend,
@@ -79,7 +86,7 @@ void add_request_options(CLI::App& command, RequestArguments& arguments) {
   command.add_option("--hotwords-file", arguments.hotwords_file, "The same, from a UTF-8 file")
       ->type_name("FILE");
   command.add_flag("--no-itn", arguments.no_itn,
-                   "No punctuation, capitals or digits (SenseVoice only)");
+                   "No punctuation, capitals or digits (not for Whisper)");
   command
       .add_option("--prompt", arguments.prompt,
                   "Text whose style and spellings to follow (Whisper only)")
@@ -130,8 +137,9 @@ int run(std::vector<std::string> words) {
   std::vector<std::string> names;
   bool quiet = false;
 
-  CLI::App app("Speech to text with SenseVoice and Whisper, on the CPU or an NVIDIA GPU.",
-               "harken");
+  CLI::App app(
+      "Speech to text with SenseVoice, Paraformer and Whisper, on the CPU or an NVIDIA GPU.",
+      "harken");
   app.footer(std::string(kExamples) + "\n\n`harken transcribe --help` lists the options.");
   app.set_version_flag("--version", std::string("harken ") + harken_version());
   app.allow_windows_style_options(false);
@@ -188,6 +196,8 @@ int run(std::vector<std::string> words) {
   bool doctor_json = false;
   doctor_command.add_flag("--json", doctor_json, "Print the report as JSON");
 
+  app.add_subcommand("convert", "Make a GGUF file of a FunASR checkpoint (in the Python package)");
+
   CLI::App& models = *app.add_subcommand("models", "List, download and remove models");
   models.footer("");
   models.require_subcommand(0, 1);
@@ -203,6 +213,10 @@ int run(std::vector<std::string> words) {
                                                 "-h",         "--help", "--version"};
   if (words.empty()) {
     write_text(stderr, app.help());
+    return kUsageError;
+  }
+  if (words[0] == "convert") {
+    write_text(stderr, kHowToConvert);
     return kUsageError;
   }
   if (std::ranges::count(first_words, words[0]) == 0) words.insert(words.begin(), "transcribe");

@@ -40,16 +40,6 @@ EngineOptions engine_options(const char* name, const harken_model_options& given
   return options;
 }
 
-Input take_input(harken_audio& audio) {
-  if (std::exchange(audio.transcribed, true)) {
-    fail(ErrorCode::kInvalidArgument, audio.name, " has been transcribed already. Open it again.");
-  }
-  Input input = {.name = audio.name, .is_split = audio.is_split};
-  for (const std::unique_ptr<AudioSource>& side : audio.sides) input.sides.emplace_back(*side);
-  if (audio.sides.empty()) input.sides.emplace_back(audio.samples);
-  return input;
-}
-
 Order order_of(const harken_transcribe_options& given) {
   constexpr int kMostBeams = 1024;  // each model has a limit of its own
   Order order = {.request = {.language = normalize_language(text_or(given.language, "")),
@@ -57,7 +47,8 @@ Order order_of(const harken_transcribe_options& given) {
                              .word_times = given.no_word_times == 0,
                              .translate = given.translate != 0,
                              .beams = within(given.beams, 0, kMostBeams, "beams"),
-                             .prompt = text_or(given.prompt, "")}};
+                             .prompt = text_or(given.prompt, ""),
+                             .list_tokens = given.list_tokens != 0}};
   if (within(given.script, 0, 1, "script") == HARKEN_SCRIPT_TRADITIONAL)
     order.script = Script::kTraditional;
   if (given.hotwords != nullptr && !given.hotwords->list->empty()) {
@@ -71,11 +62,21 @@ Order order_of(const harken_transcribe_options& given) {
   return order;
 }
 
-void pass_on_messages(harken_audio& audio, const Observer& observer) {
-  for (const auto& [level, text] : std::exchange(audio.messages, {})) observer.log(level, text);
+}  // namespace
+
+Input harken::take_input(harken_audio& audio) {
+  if (std::exchange(audio.transcribed, true)) {
+    fail(ErrorCode::kInvalidArgument, audio.name, " has been transcribed already. Open it again.");
+  }
+  Input input = {.name = audio.name, .is_split = audio.is_split};
+  for (const std::unique_ptr<AudioSource>& side : audio.sides) input.sides.emplace_back(*side);
+  if (audio.sides.empty()) input.sides.emplace_back(audio.samples);
+  return input;
 }
 
-}  // namespace
+void harken::pass_on_messages(harken_audio& audio, const Observer& observer) {
+  for (const auto& [level, text] : std::exchange(audio.messages, {})) observer.log(level, text);
+}
 
 Order harken::order_for(const harken_model& model, const harken_transcribe_options& given) {
   Order order = order_of(given);

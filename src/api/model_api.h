@@ -32,4 +32,9 @@ namespace harken {
 // Throws if the model cannot honour the options.
 Order order_for(const harken_model& model, const harken_transcribe_options& given);
 
+// Uses the audio up.
+Input take_input(harken_audio& audio);
+// Logs what the audio has had to say since the last call.
+void pass_on_messages(harken_audio& audio, const Observer& observer);
+
 }  // namespace harken

@@ -26,7 +26,10 @@ harken_result::harken_result(Transcript from)
                  source.duration_seconds,
                  source.segments.size(),
                  static_cast<uint64_t>(source.token_count)},
-      segments(source.segments.begin(), source.segments.end()) {}
+      segments(source.segments.begin(), source.segments.end()) {
+  tokens.reserve(source.tokens.size());
+  for (const Token& token : source.tokens) tokens.push_back({token.id, token.piece.c_str()});
+}
 
 namespace {
 
@@ -50,6 +53,10 @@ const harken_transcript* harken_result_transcript(const harken_result* result) {
 const harken_segment* harken_result_segment(const harken_result* result, size_t index) {
   return result != nullptr && index < result->segments.size() ? result->segments[index].get()
                                                               : nullptr;
+}
+
+const harken_token* harken_result_token(const harken_result* result, size_t index) {
+  return result != nullptr && index < result->tokens.size() ? &result->tokens[index] : nullptr;
 }
 
 harken_status harken_result_format(const harken_result* result, const char* format,

@@ -33,6 +33,7 @@ struct harken_result {
   const harken::Transcript source;
   const harken_transcript transcript;
   std::vector<harken::SegmentView> segments;
+  std::vector<harken_token> tokens;
   mutable std::mutex mutex;
   mutable std::list<std::string> formatted;  // each distinct text that has been handed out
 };

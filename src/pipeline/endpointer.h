@@ -14,6 +14,30 @@ struct FrameRange {
   int64_t end;
 };
 
+// The official model's vote over the last twenty frames, which every mode shares.
+class SpeechVotes {
+ public:
+  static constexpr int kNeeded = 15;
+  static constexpr int kFramesToFall = 15;  // as the official model reckons the votes' delay
+  static constexpr int kQuietFramesKept = 11;
+
+  // A frame votes for speech if that is more probable than silence by `margin`.
+  explicit SpeechVotes(double margin) : margin_(margin) {}
+
+  void push(float silence_probability);
+  void clear() { *this = SpeechVotes(margin_); }
+
+  int count() const { return static_cast<int>(votes_.count()); }
+  bool speaking() const { return speaking_; }
+  int64_t quiet_frames() const { return quiet_frames_; }
+
+ private:
+  double margin_;
+  std::bitset<20> votes_;
+  bool speaking_ = false;
+  int64_t quiet_frames_ = 0;
+};
+
 class Endpointer {
  public:
   // Speech is opened up to this many frames after its start.
@@ -28,7 +52,7 @@ class Endpointer {
   // At least this many more frames are needed to open or close speech.
   int frames_to_news() const;
   // Whether no recent frame was speech.
-  bool is_idle() const { return !open_since_ && votes_.none(); }
+  bool is_idle() const { return !open_since_ && votes_.count() == 0; }
 
   // Returns the speech that this frame closes, if any.
   std::optional<FrameRange> push(float silence_probability);
@@ -39,9 +63,7 @@ class Endpointer {
 
  private:
   int quiet_frames_to_close_;
-  std::bitset<20> votes_;
-  bool speaking_ = false;
-  int quiet_frames_ = 0;
+  SpeechVotes votes_{0.6};
   std::optional<int64_t> open_since_;
   int64_t earliest_start_ = 0;
   int64_t frames_ = 0;

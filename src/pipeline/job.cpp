@@ -221,6 +221,7 @@ bool Job::settle_language(Slot& slot) {
     return true;
   }
   if (hearing.verdict != Verdict::kSpeech || !request_.language.empty()) return true;
+  if (!model_->abilities.misjudges_short_pieces) return true;
   if (!is_short(slot.piece)) {
     if (!hearing.language.empty()) last_language_ = hearing.language;
     return true;
@@ -256,6 +257,7 @@ bool Job::collect(std::deque<Segment>& segments) {
       segments.push_back(on_clock(std::move(passage), slot.piece, hearing.language));
     }
     token_count_ += hearing.token_count;
+    if (!is_live()) std::ranges::move(hearing.tokens, std::back_inserter(tokens_));
     samples_in_flight_ -= slot.piece.sound.size();
     samples_done_ = slot.piece.end_on_clock(slot.piece.sound.size());
     slots_.pop_front();

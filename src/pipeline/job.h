@@ -30,6 +30,8 @@ class Job {
   // Null if there was no speech to choose one by.
   const LoadedModel* model() const { return model_; }
   int token_count() const { return token_count_; }
+  // Those so far, if the request lists them.
+  std::vector<Token>& tokens() { return tokens_; }
 
   SpeechFinder& finder() { return finder_; }
   // Gets each clip of speech when it is found.
@@ -73,6 +75,7 @@ class Job {
   int64_t samples_in_flight_ = 0;
   int64_t samples_done_ = 0;
   int token_count_ = 0;
+  std::vector<Token> tokens_;
   std::string last_language_;  // of the latest piece that was long enough to tell
   LanguageShares short_languages_;
   bool awaits_neighbours_ = false;

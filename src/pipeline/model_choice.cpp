@@ -176,6 +176,10 @@ std::string normalize_language(std::string_view code) {
 }
 
 void check_request(const Request& request, const LoadedModel* model) {
+  if (request.list_tokens && (model == nullptr || !model->abilities.can_list_tokens)) {
+    fail(ErrorCode::kUnsupported,
+         "only SenseVoice and Paraformer list their tokens. Name one of them.");
+  }
   if (model == nullptr) return require_language(request.language, whisper_languages(), "Harken");
   require_language(request.language, model->abilities.languages, model->name);
   if (!request.normalize_text && !model->abilities.can_skip_normalization) {
@@ -184,6 +188,11 @@ void check_request(const Request& request, const LoadedModel* model) {
          "sensevoice.");
   }
   const Abilities& can = model->abilities;
+  if (!can.has_vocabulary && !request.list_tokens) {
+    fail(ErrorCode::kBadModel, model->name,
+         " is an early export that has no vocabulary, so it gives ",
+         "only token ids. Get the current file with `harken models pull`, or `harken convert`.");
+  }
   if (request.translate && !can.can_translate) {
     fail(ErrorCode::kUnsupported, model->name, " cannot translate. Use whisper-small, or another ",
          "multilingual Whisper but turbo.");

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "text/unicode.h"
-
 namespace harken {
 
 Recording::Recording(Engine& engine, Scheduler::Client& client, Input input, size_t index,
@@ -37,13 +35,10 @@ void Recording::deliver() {
   for (;;) {
     const auto side = std::ranges::min_element(sides_, {}, next_start);
     if (side->ready.empty()) return;
-    Segment& segment = transcript_.segments.emplace_back(std::move(side->ready.front()));
+    Segment segment = std::move(side->ready.front());
     side->ready.pop_front();
     if (is_split_) segment.channel = static_cast<int>(side - sides_.begin()) + 1;
-    convert_script(segment, order_.script);
-    const size_t known = transcript_.text.size();
-    append_sentence(transcript_.text, segment.text);
-    if (order_.on_segment) order_.on_segment(index_, segment, &transcript_.text[known]);
+    add_segment(transcript_, std::move(segment), order_, index_);
   }
 }
 
@@ -63,6 +58,7 @@ Transcript Recording::take_transcript() {
   for (const Side& side : sides_) {
     if (model == nullptr) model = side.job->model();
     transcript_.token_count += side.job->token_count();
+    std::ranges::move(side.job->tokens(), std::back_inserter(transcript_.tokens));
   }
   if (model == nullptr) engine_.announce(nullptr, "", observer_);
   LanguageShares spoken;

@@ -144,6 +144,7 @@ void SpeechFinder::take_scores(const Chunk& chunk, std::vector<Speech>& speech) 
   const auto scores =
       std::span(chunk.ticket.silence).subspan(endpointer_.frames() - chunk.sound.start / kHop);
   for (const float score : scores.first(std::min<size_t>(scores.size(), chunk.frames))) {
+    if (on_score) on_score(score);
     if (const std::optional<FrameRange> closed = endpointer_.push(score)) {
       position_ = std::max(position_, closed->begin * kHop);
       emit(closed->end * kHop, trail_after(endpointer_), speech);

@@ -43,6 +43,9 @@ class SpeechFinder {
   // steps are worth a device's while. The speech that is found does not depend on it.
   void set_lookahead(int64_t samples) { lookahead_ = samples; }
 
+  // Gets the score of each frame of a recording, in order.
+  std::function<void(float silence_probability)> on_score;
+
   bool finished() const { return finished_; }
   // No speech that is still to come starts before this sample.
   int64_t position() const { return position_; }

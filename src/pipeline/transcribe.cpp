@@ -3,6 +3,7 @@
 #include <list>
 
 #include "pipeline/recording.h"
+#include "text/unicode.h"
 
 namespace harken {
 namespace {
@@ -12,6 +13,15 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds kProgressInterval(50);
 
 }  // namespace
+
+void add_segment(Transcript& transcript, Segment segment, const Order& order, size_t input) {
+  convert_script(segment, order.script);
+  const size_t known = transcript.text.size();
+  append_sentence(transcript.text, segment.text);
+  transcript.segments.push_back(std::move(segment));
+  if (order.on_segment)
+    order.on_segment(input, transcript.segments.back(), &transcript.text[known]);
+}
 
 std::vector<Outcome> transcribe(Engine& engine, std::vector<Input> inputs, const Order& order,
                                 const Observer& observer) {

@@ -24,6 +24,9 @@ struct Order {
   std::function<void(size_t input, const Segment&, const char* added_text)> on_segment;
 };
 
+// Writes the next segment in the order's script, and tells its callback.
+void add_segment(Transcript& transcript, Segment segment, const Order& order, size_t input);
+
 struct Outcome {
   Transcript transcript;
   std::exception_ptr error;
