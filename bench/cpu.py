@@ -25,9 +25,14 @@ import numpy as np
 from measuring import BENCH, SAMPLE_RATE, Command, Row, output_of
 from numpy.typing import NDArray
 
+Baseline = tuple[str, str, str]  # title, module, script
 SENSEVOICE_BASELINES = [
     ("ONNX Runtime", "onnxruntime", "onnx_baseline.py"),
     ("OpenVINO", "openvino", "openvino_baseline.py"),
+]
+WHISPER_BASELINES = [
+    ("faster-whisper", "faster_whisper", "whisper_cpu_baseline.py"),
+    ("OpenVINO GenAI", "openvino_genai", "whisper_openvino_baseline.py"),
 ]
 
 
@@ -52,15 +57,15 @@ def read_recording(path: Path) -> NDArray[np.float32]:
     return np.asarray(decode_audio(str(path)), np.float32)
 
 
-def sensevoice_baselines(arguments: list[str]) -> dict[str, Command]:
+def installed(baselines: list[Baseline], arguments: Command) -> dict[str, Command]:
     commands: dict[str, Command] = {}
-    for title, package, script in SENSEVOICE_BASELINES:
+    for title, package, script in baselines:
         if find_spec(package) is None:
             print(f"{title} is not installed, so it is left out", file=sys.stderr)
         else:
             commands[f"{title} {release(package)}"] = [sys.executable, BENCH / script, *arguments]
     if not commands:
-        sys.exit("SenseVoice has no baseline here; run `pip install -r bench/requirements.txt`")
+        sys.exit("no baseline is installed; run `pip install -r bench/requirements.txt`")
     return commands
 
 
@@ -157,20 +162,14 @@ def plan(args: argparse.Namespace, folder: Path) -> list[Comparison]:
             Comparison(
                 "SenseVoice q8, seeded" if "seeded" in Path(args.sensevoice).name else "SenseVoice q8",
                 [*ours, "-m", args.sensevoice, "--speech", speech, *seconds],
-                sensevoice_baselines([*threads, *seconds]),
+                installed(SENSEVOICE_BASELINES, [*threads, *seconds]),
             )
         )
     for model in args.whisper:
         name = Path(model).name
         clips = [write_wav(folder / f"{s:g}.wav", join_recordings(recordings, s)) for s in args.whisper_seconds]
-        theirs: Command = [sys.executable, BENCH / "whisper_cpu_baseline.py", "--model", name, *threads, *language]
-        comparisons.append(
-            Comparison(
-                name,
-                [*ours, "-m", model, *clips],
-                {f"faster-whisper {release('faster-whisper')}": [*theirs, *clips]},
-            )
-        )
+        theirs = installed(WHISPER_BASELINES, ["--model", name, *threads, *language, *clips])
+        comparisons.append(Comparison(name, [*ours, "-m", model, *clips], theirs))
     return comparisons
 
 
