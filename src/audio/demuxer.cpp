@@ -207,9 +207,14 @@ void Demuxer::follow_clock() {
   if (stream != track_ && !format_is(kFormatsWithOneLength)) return;
   const int64_t ticks = packet_->pts != AV_NOPTS_VALUE ? packet_->pts : packet_->dts;
   if (ticks == AV_NOPTS_VALUE) return;
-  const double end =
-      to_seconds(ticks, stream->time_base) + to_seconds(packet_->duration, stream->time_base);
-  reached_seconds_ = std::max(reached_seconds_, end);
+  const double start = to_seconds(ticks, stream->time_base);
+  double seconds = to_seconds(packet_->duration, stream->time_base);
+  if (stream == track_) {
+    // One that does not say how long it lasts is taken to be like the one before it.
+    const double since_last = start - std::exchange(last_start_seconds_, start).value_or(start);
+    if (seconds == 0) seconds = since_last;
+  }
+  reached_seconds_ = std::max(reached_seconds_, start + seconds);
 }
 
 // An empty packet would tell the decoder that the sound has ended.
@@ -269,7 +274,7 @@ bool Demuxer::is_cut_off() const {
   if (ends_early(input_.head(), input_.tail(), input_.size())) return true;
   const bool has_one_length = format_is(kFormatsWithOneLength);
   if (!has_one_length && (track_->duration <= 0 || format_is("avi,w64"))) return false;
-  // Lengths are rounded, and in some formats the last packet does not say how long it lasts.
+  // Lengths are rounded.
   const double slack_seconds = has_one_length ? 1.1 : 0.25;
   return reached_seconds_ + slack_seconds < claimed_seconds();
 }

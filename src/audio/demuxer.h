@@ -72,7 +72,8 @@ class Demuxer {
   bool saw_damage_ = false;
   std::optional<int64_t> wav_data_end_;
   std::optional<double> others_start_seconds_;
-  double reached_seconds_ = 0;  // the latest end of a packet
+  std::optional<double> last_start_seconds_;  // of the track's packets
+  double reached_seconds_ = 0;                // the latest end of a packet
 };
 
 }  // namespace harken

@@ -1,6 +1,7 @@
 #include "audio/packet_decoder.h"
 
 #include <array>
+#include <string_view>
 #include <utility>
 
 #include "audio/byte_input.h"
@@ -21,6 +22,13 @@ bool is_amr_pause(const AVCodecContext& codec, const AVPacket& packet) {
   constexpr int kMaxPauseBytes = 6;
   return (codec.codec_id == AV_CODEC_ID_AMR_NB || codec.codec_id == AV_CODEC_ID_AMR_WB) &&
          packet.size <= kMaxPauseBytes;
+}
+
+// Where MP3 files were joined, the tags between them come as a packet, which the decoder refuses.
+bool is_tag(const AVCodecContext& codec, const AVPacket& packet) {
+  const std::string_view bytes(reinterpret_cast<const char*>(packet.data), packet.size);
+  return codec.codec_id == AV_CODEC_ID_MP3 &&
+         (bytes.starts_with("ID3") || bytes.starts_with("TAG") || bytes.starts_with("APETAGEX"));
 }
 
 SoundBlock amr_pause(const AVCodecContext& codec) {
@@ -80,7 +88,8 @@ void PacketDecoder::decode(const Packet& packet, MonoSound& sound, std::vector<F
   if (packet.data && is_amr_pause(*codec_, *packet.data)) {
     return add(amr_pause(*codec_), AV_NOPTS_VALUE, false);
   }
-  if (avcodec_send_packet(codec_.get(), packet.data.get()) < 0 || packet.follows_damage) {
+  const bool is_refused = avcodec_send_packet(codec_.get(), packet.data.get()) < 0;
+  if ((is_refused && !(packet.data && is_tag(*codec_, *packet.data))) || packet.follows_damage) {
     notes.push_back({.is_damaged = true});
   }
   for (;;) {
