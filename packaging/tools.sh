@@ -47,3 +47,13 @@ stop_wine() {
   wineserver --kill || true # none may be running
   wineserver --wait
 }
+
+# The .NET SDK, which then reports nothing, asks no feed for updates, and leaves no server running.
+use_dotnet() {
+  conda_install dotnet dotnet-sdk=8
+  export DOTNET_ROOT=$cache/dotnet/lib/dotnet DOTNET_CLI_HOME=$cache/dotnet-home
+  export PATH=$DOTNET_ROOT:$PATH DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 DOTNET_LTTNG=0
+  export DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_NOLOGO=1 DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE=1
+  export DOTNET_GENERATE_ASPNET_CERTIFICATE=false DOTNET_ADD_GLOBAL_TOOLS_TO_PATH=false
+  export MSBUILDDISABLENODEREUSE=1 DOTNET_CLI_USE_MSBUILD_SERVER=0 UseSharedCompilation=false
+}
