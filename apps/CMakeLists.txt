@@ -15,5 +15,6 @@ else()
   add_link_options(LINKER:--enable-new-dtags,--gc-sections)
 endif()
 
+add_subdirectory(server)
 add_subdirectory(harken)
 add_subdirectory(llama-funasr)

@@ -148,6 +148,15 @@ build_utf8proc() {
   cmake_install source
 }
 
+# Only its oldest way to record, which every Windows has. On Linux the system's is loaded instead.
+build_portaudio() {
+  fetch_source portaudio19
+  cmake -G Ninja -B build -S source "${toolchain[@]}" -DCMAKE_BUILD_TYPE=Release \
+    -DPA_{BUILD_SHARED,LIBNAME_ADD_SUFFIX,USE_ASIO,USE_DS,USE_WASAPI,USE_WDMKS}=OFF
+  cmake --build build --target portaudio_static
+  cp build/libportaudio*.a "$prefix/lib/libportaudio.a"
+}
+
 build_googletest() {
   cmake_install /usr/src/googletest -DCMAKE_CXX_FLAGS_RELEASE=-O1
 }
@@ -155,10 +164,13 @@ build_googletest() {
 # Copies, because /usr/include on a cross-compiler's path would hide its C library.
 build_headers() {
   mkdir -p "$prefix"/{include,share/cmake,utf8cpp/lib/cmake}
-  cp -rL /usr/include/{CLI,hwy,nlohmann,utf8,utf8.h,utf8cpp} "$prefix/include"
+  cp -rL /usr/include/{CLI,hwy,nlohmann,portaudio.h,utf8,utf8.h,utf8cpp} "$prefix/include"
+  ln -sfn /usr/include/boost "$prefix/include/boost"
   cp -rL /usr/share/cmake/{CLI11,nlohmann_json} "$prefix/share/cmake"
   # This one expects to lie four folders below its prefix.
   cp -rL /usr/lib/*/cmake/utf8cpp "$prefix/utf8cpp/lib/cmake"
+  cp /usr/share/doc/libboost-dev/copyright "$licences/Boost.txt"
+  cp /usr/share/doc/portaudio19-dev/copyright "$licences/PortAudio.txt"
   cp /usr/share/doc/libcli11-dev/copyright "$licences/CLI11.txt"
   cat /usr/share/{doc/libhwy-dev/copyright,common-licenses/Apache-2.0} >"$licences/Highway.txt"
   cp /usr/share/doc/nlohmann-json3-dev/copyright "$licences/nlohmann-json.txt"
@@ -199,8 +211,8 @@ build() {
 case $platform in
   linux) libraries=(ffmpeg) ;;
   linux-*) libraries=(ffmpeg headers zlib openssl curl opencc utf8proc) ;;
-  windows) libraries=(ffmpeg headers mingw curl opencc utf8proc googletest) ;;
-  windows-x64) libraries=(ffmpeg headers mingw curl opencc utf8proc) ;;
+  windows) libraries=(ffmpeg headers mingw curl opencc utf8proc portaudio googletest) ;;
+  windows-x64) libraries=(ffmpeg headers mingw curl opencc utf8proc portaudio) ;;
 esac
 for library in "${libraries[@]}"; do
   build "$library"

@@ -8,6 +8,9 @@
 
 #include "harken.hpp"
 #include "harken/console.h"
+#include "server/guard.h"
+#include "server/limits.h"
+#include "server/listener.h"
 
 namespace harken::app {
 
@@ -65,6 +68,29 @@ struct TranscribeArguments {
 };
 
 int transcribe(const ModelArguments& model, const TranscribeArguments& arguments, Console& console);
+
+struct ServeArguments {
+  RequestArguments request;
+  server::ListenerOptions listener;
+  server::Guard guard;
+  server::Limits limits;
+  bool no_api_key = false;
+};
+
+int serve(const ModelArguments& model, ServeArguments arguments, Console& console);
+
+struct ListenArguments {
+  std::string input;  // "-", or empty for a microphone
+  RequestArguments request;
+  std::string microphone;
+  bool list_microphones = false;
+  int sample_rate = 0;  // of bare samples; 0 if they are in a container
+  int channels = 1;
+  int pause_ms = 0;
+  std::string format = "txt";
+};
+
+int listen(const ModelArguments& model, const ListenArguments& arguments, Console& console);
 
 struct BenchArguments {
   std::vector<std::string> recordings;

@@ -99,10 +99,25 @@ void Console::show_transcribing(double audio_seconds, std::optional<double> shar
   });
 }
 
+void Console::show_partial(std::string_view text) {
+  constexpr size_t kColumns = 76;  // a line that wraps could not be erased
+  if (!is_interactive()) return;
+  size_t first = text.size();
+  size_t width = 0;
+  while (first > 0 && width < kColumns) {
+    while (first > 1 && (text[first - 1] & 0xC0) == 0x80) --first;
+    width += static_cast<unsigned char>(text[--first]) >= 0xE3 ? 2 : 1;  // CJK is twice as wide
+  }
+  const std::lock_guard lock(mutex_);
+  clear_bar();
+  write_error(std::string(text.substr(first)));
+  bar_width_ = width;
+}
+
 void Console::draw_bar(std::string_view subject, double amount, std::optional<double> share,
                        std::string (*describe)(double amount, double per_second)) {
   using namespace std::chrono_literals;
-  if (quiet_ || !on_terminal_) return;
+  if (!is_interactive()) return;
   const std::lock_guard lock(mutex_);
   const Clock::time_point now = Clock::now();
   if (subject_ != subject) {

@@ -32,7 +32,11 @@ class Console {
 
   // `share` is how much of all the work is done, if that is known.
   void show_transcribing(double audio_seconds, std::optional<double> share);
+  // The end of a text that will be revised, in the bar's place.
+  void show_partial(std::string_view text);
   void clear_bar();
+  // Whether it shows either.
+  bool is_interactive() const { return !quiet_ && on_terminal_; }
 
   // For the library, with a Console as the user data. The second shows downloads.
   static void on_log(void* console, int32_t level, const char* message);

@@ -1,6 +1,9 @@
 #include "harken/inputs.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 
 #include "base/ascii.h"
 #include "harken.h"
@@ -70,6 +73,14 @@ Inputs gather_inputs(const std::vector<std::string>& names) {
     }
   }
   return inputs;
+}
+
+int64_t read_standard_input(void* /*user_data*/, void* buffer, size_t size) {
+  int64_t count = 0;
+  do {
+    count = read(STDIN_FILENO, buffer, static_cast<unsigned>(std::min<size_t>(size, 1 << 20)));
+  } while (count < 0 && errno == EINTR);
+  return count;
 }
 
 }  // namespace harken::app

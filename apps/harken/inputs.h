@@ -29,4 +29,7 @@ Inputs gather_inputs(const std::vector<std::string>& names);
 
 bool holds_sound(const Path& file);
 
+// A harken_read_callback.
+int64_t read_standard_input(void* user_data, void* buffer, size_t size);
+
 }  // namespace harken::app

@@ -1,5 +1,6 @@
 #include <mutex>
 #include <shared_mutex>
+#include <utility>
 
 #include "harken/system.h"
 
@@ -9,6 +10,9 @@ namespace {
 std::mutex gate;  // closed by the interruption, so that a stream of writers cannot outlast it
 std::shared_mutex writers;
 
+std::mutex stop_mutex;
+std::function<void()> graceful_stop;
+
 }  // namespace
 
 Uninterrupted::Uninterrupted() {
@@ -17,6 +21,23 @@ Uninterrupted::Uninterrupted() {
 }
 
 Uninterrupted::~Uninterrupted() { writers.unlock_shared(); }
+
+GracefulStop::GracefulStop(std::function<void()> stop) {
+  const std::lock_guard lock(stop_mutex);
+  graceful_stop = std::move(stop);
+}
+
+GracefulStop::~GracefulStop() {
+  const std::lock_guard lock(stop_mutex);
+  graceful_stop = nullptr;
+}
+
+bool stop_gracefully() {
+  const std::lock_guard lock(stop_mutex);
+  if (!graceful_stop) return false;
+  std::exchange(graceful_stop, nullptr)();
+  return true;
+}
 
 void await_uninterrupted_work() {
   gate.lock();

@@ -19,6 +19,8 @@ constexpr const char* kExamples = R"(Examples:
   harken call.wav --split-channels --hotwords "Harken,Dr Okafor"
   harken -m whisper-small --language de --translate interview.m4a
   arecord -d 10 -f cd | harken -           read standard input
+  harken listen                            dictate
+  harken serve                             OpenAI's API and a page, at http://127.0.0.1:8000
   harken doctor                            show which device would run, and why)";
 
 constexpr const char* kHowToConvert =
@@ -128,11 +130,85 @@ void add_file_options(CLI::App& command, TranscribeArguments& arguments) {
   add_count("--cjk-line-length", arguments.cues.cjk_line_length, "In CJK characters; default: 18");
 }
 
+void add_serve_options(CLI::App& command, ServeArguments& arguments) {
+  const auto add_limit = [&](const char* name, auto& limit, const std::string& meaning) {
+    int usual = 0;
+    if constexpr (requires { limit.count(); }) {
+      usual = static_cast<int>(limit.count());
+    } else {
+      usual = limit;
+    }
+    const auto set = [&limit](int value) { limit = std::decay_t<decltype(limit)>(value); };
+    command.add_option_function<int>(name, set, meaning + "; default: " + std::to_string(usual))
+        ->check(CLI::Range(1, 1000000))
+        ->option_text("N");
+  };
+  command
+      .add_option("--host", arguments.listener.host, "The address to listen on; default: 127.0.0.1")
+      ->type_name("ADDRESS");
+  command.add_option("--port", arguments.listener.port, "0 picks a free one; default: 8000")
+      ->check(CLI::Range(0, 65535))
+      ->option_text("N");
+  auto* key = command
+                  .add_option("--api-key", arguments.guard.api_key,
+                              "What clients must send; HARKEN_API_KEY hides it from other users")
+                  ->type_name("KEY");
+  command.add_flag("--no-api-key", arguments.no_api_key, "Listen beyond loopback without a key")
+      ->excludes(key);
+  command
+      .add_option("--allow-host", arguments.guard.hosts, "Names that clients may reach it by, or *")
+      ->delimiter(',')
+      ->option_text("NAME,NAME");
+  command
+      .add_option("--allow-origin", arguments.guard.origins, "Sites whose pages may use it, or *")
+      ->delimiter(',')
+      ->option_text("URL,URL");
+  add_limit("--max-upload-mb", arguments.limits.upload_mb, "Of one request");
+  add_limit("--max-audio-minutes", arguments.limits.audio_minutes, "Of one file");
+  add_limit("--max-requests", arguments.limits.requests, "Files in progress at once");
+  add_limit("--max-streams", arguments.limits.streams, "Live sessions at once");
+  add_limit("--max-connections", arguments.listener.most_connections, "Of all kinds");
+  add_limit("--idle-seconds", arguments.listener.idle, "Of an HTTP connection");
+  add_limit("--live-idle-seconds", arguments.listener.websocket_idle, "Of a live session");
+  add_limit("--drain-seconds", arguments.listener.drain, "To finish work after SIGTERM");
+}
+
+void add_listen_options(CLI::App& command, ListenArguments& arguments) {
+  auto* input =
+      command.add_option("INPUT", arguments.input, "- for standard input; default: a microphone")
+          ->check(CLI::IsMember({"-"}))
+          ->option_text(" ");
+  command.add_option("--microphone", arguments.microphone, "Its number, or a part of its name")
+      ->type_name("NAME")
+      ->excludes(input);
+  command.add_flag("--list-microphones", arguments.list_microphones, "Show them, and end");
+  auto* rate = command
+                   .add_option("--rate", arguments.sample_rate,
+                               "Standard input is bare 16-bit little-endian samples at this rate")
+                   ->check(CLI::Range(1000, 768000))
+                   ->option_text("HZ")
+                   ->needs(input);
+  command.add_option("--channels", arguments.channels, "Of those; default: 1")
+      ->check(CLI::Range(1, 64))
+      ->option_text("N")
+      ->needs(rate);
+  command
+      .add_option("--pause-ms", arguments.pause_ms, "The silence that ends a line; default: 800")
+      ->check(CLI::Range(300, 10000))
+      ->option_text("MS");
+  command
+      .add_option("--format", arguments.format, "json gives a line for each partial and final text")
+      ->check(CLI::IsMember({"txt", "json"}))
+      ->option_text("txt|json");
+}
+
 }  // namespace
 
 int run(std::vector<std::string> words) {
   ModelArguments model;
   TranscribeArguments transcribe_arguments;
+  ServeArguments serve_arguments;
+  ListenArguments listen_arguments;
   BenchArguments bench_arguments;
   std::vector<std::string> names;
   bool quiet = false;
@@ -156,6 +232,23 @@ int run(std::vector<std::string> words) {
   add_vad_option(transcribe_command, model);
   add_request_options(transcribe_command, transcribe_arguments.request);
   add_file_options(transcribe_command, transcribe_arguments);
+
+  CLI::App& serve_command =
+      *app.add_subcommand("serve", "Serve OpenAI's transcription API, and a page to try it");
+  serve_command.footer("The language and the options after it hold for requests that give none.");
+  add_serve_options(serve_command, serve_arguments);
+  add_model_options(serve_command, model, quiet);
+  add_vad_option(serve_command, model);
+  add_request_options(serve_command, serve_arguments.request);
+  serve_command.remove_option(serve_command.get_option("--translate"));  // which has its own route
+
+  CLI::App& listen_command =
+      *app.add_subcommand("listen", "Print what is said into a microphone, as it is said");
+  listen_command.footer("");
+  add_listen_options(listen_command, listen_arguments);
+  add_model_options(listen_command, model, quiet);
+  add_vad_option(listen_command, model);
+  add_request_options(listen_command, listen_arguments.request);
 
   CLI::App& bench_command = *app.add_subcommand("bench", "Time a model, from samples to text");
   bench_command.footer("");
@@ -209,8 +302,8 @@ int run(std::vector<std::string> words) {
     command->add_flag("-q,--quiet", quiet, "Show only errors");
   }
 
-  const std::vector<std::string> first_words = {"transcribe", "bench",  "doctor",   "models",
-                                                "-h",         "--help", "--version"};
+  const std::vector<std::string> first_words = {
+      "transcribe", "serve", "listen", "bench", "doctor", "models", "-h", "--help", "--version"};
   if (words.empty()) {
     write_text(stderr, app.help());
     return kUsageError;
@@ -235,6 +328,8 @@ int run(std::vector<std::string> words) {
   Console console(quiet);
   try {
     if (transcribe_command) return transcribe(model, transcribe_arguments, console);
+    if (serve_command) return serve(model, serve_arguments, console);
+    if (listen_command) return listen(model, listen_arguments, console);
     if (bench_command) return bench(model, bench_arguments, console);
     if (doctor_command) return doctor(model, doctor_json);
     if (pull) return pull_models(names, console);

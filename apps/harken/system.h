@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdio>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,6 +29,21 @@ class Uninterrupted {
   Uninterrupted(const Uninterrupted&) = delete;
   Uninterrupted& operator=(const Uninterrupted&) = delete;
 };
+
+// While one lives, the first Ctrl+C or SIGTERM calls `stop`, on another thread, and ends nothing.
+class GracefulStop {
+ public:
+  explicit GracefulStop(std::function<void()> stop);
+  ~GracefulStop();
+  GracefulStop(const GracefulStop&) = delete;
+  GracefulStop& operator=(const GracefulStop&) = delete;
+};
+
+// For the thread that gets the signal. False if it should end the program.
+bool stop_gracefully();
+
+// Lifts what would hold a server back.
+void prepare_for_many_clients();
 
 // For the thread that is about to end the program. No new Uninterrupted can begin afterwards.
 void await_uninterrupted_work();

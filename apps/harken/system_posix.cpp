@@ -1,3 +1,4 @@
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -21,7 +22,9 @@ void take_over_signals() {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::thread([signals] {
     int signal = 0;
-    sigwait(&signals, &signal);
+    do {
+      sigwait(&signals, &signal);
+    } while (stop_gracefully());
     await_uninterrupted_work();
     pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
     std::raise(signal);
@@ -32,6 +35,14 @@ void take_over_signals() {
 }  // namespace
 
 std::vector<std::string> expand_wildcards(const std::vector<std::string>& names) { return names; }
+
+void prepare_for_many_clients() {
+  rlimit files = {};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+  std::signal(SIGPIPE, SIG_IGN);  // or the end of whatever reads the log would end the server
+}
 
 bool is_terminal(std::FILE* stream) { return isatty(fileno(stream)) != 0; }
 

@@ -40,7 +40,8 @@ std::vector<Path> matches(const Path& pattern) {
 
 // Like a signal on Linux. The default handler would run the libraries' clean-up after killing
 // threads that may hold their locks, and Wine's reports success.
-BOOL WINAPI stop_at_once(DWORD /*event*/) {
+BOOL WINAPI on_interruption(DWORD /*event*/) {
+  if (stop_gracefully()) return TRUE;
   await_uninterrupted_work();
   return TerminateProcess(GetCurrentProcess(), STATUS_CONTROL_C_EXIT);
 }
@@ -56,6 +57,8 @@ std::vector<std::string> expand_wildcards(const std::vector<std::string>& names)
   }
   return expanded;
 }
+
+void prepare_for_many_clients() {}
 
 // _isatty would also say yes to NUL.
 bool is_terminal(std::FILE* stream) {
@@ -85,7 +88,7 @@ bool write_text(std::FILE* stream, std::string_view text) {
 
 int wmain(int count, wchar_t** arguments) {
   for (std::FILE* stream : {stdin, stdout, stderr}) _setmode(_fileno(stream), _O_BINARY);
-  SetConsoleCtrlHandler(harken::app::stop_at_once, TRUE);
+  SetConsoleCtrlHandler(harken::app::on_interruption, TRUE);
   std::vector<std::string> words;
   for (int i = 1; i < count; ++i) words.push_back(harken::to_utf8(arguments[i]));
   return harken::app::run(words);

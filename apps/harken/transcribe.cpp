@@ -1,10 +1,7 @@
 // Each input is transcribed by a call on a thread of its own. So they are decoded in parallel, the
 // library batches across them, and each is written as soon as it is done.
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
-#include <cerrno>
 #include <condition_variable>
 #include <mutex>
 #include <thread>
@@ -20,14 +17,6 @@ namespace {
 constexpr int kMostThreads = 64;
 // Large files fill the device by themselves, and finish sooner one after another.
 constexpr uint64_t kBytesPerInput = 4 << 20;
-
-int64_t read_standard_input(void* /*user_data*/, void* buffer, size_t size) {
-  int64_t count = 0;
-  do {
-    count = read(STDIN_FILENO, buffer, static_cast<unsigned>(std::min<size_t>(size, 1 << 20)));
-  } while (count < 0 && errno == EINTR);
-  return count;
-}
 
 std::string counted(size_t count, const char* noun) {
   return concat(count, ' ', noun, count == 1 ? "" : "s");

@@ -10,8 +10,8 @@ ARCHITECTURES = {12: (60, 61, 70, 75, 80, 86, 89, 90, 100, 120), 13: (75, 80, 86
 EXTRA_SET = "harken-cuda13.kernels"
 
 _GLIBC = ("libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1")
-_WINDOWS = ("advapi32", "bcrypt", "crypt32", "kernel32", "msvcrt", "shlwapi", "ws2_32")
-_LICENCES = "CLI11 FFmpeg GCC-runtime Highway OpenCC UTF8-CPP curl nlohmann-json utf8proc zlib".split()
+_WINDOWS = ("advapi32", "bcrypt", "crypt32", "kernel32", "msvcrt", "mswsock", "shlwapi", "winmm", "ws2_32")
+_LICENCES = "Boost CLI11 FFmpeg GCC-runtime Highway OpenCC PortAudio UTF8-CPP curl nlohmann-json utf8proc zlib".split()
 _CMAKE_PACKAGE = ("config", "config-version", "targets", "targets-release")
 
 

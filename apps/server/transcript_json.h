@@ -1,0 +1,30 @@
+// Transcripts as OpenAI's objects, with Harken's tags as extra fields.
+#pragma once
+
+#include "harken.hpp"
+#include "server/api_error.h"
+
+namespace harken::server {
+
+// To a thousandth.
+double rounded(double value);
+
+// Adds `language`, `emotion` and `event`, each null if the model gives none.
+void add_tags(Json& object, const harken_segment& segment);
+// The same for a whole transcript: those that last longest.
+void add_tags(Json& object, const Result& result);
+
+// `offset_seconds` is added to the times.
+Json words_json(const harken_segment& segment, double offset_seconds = 0);
+Json segment_json(const harken_segment& segment, size_t id, bool with_words);
+
+struct Detail {
+  bool is_translation = false;
+  bool segments = true;
+  bool words = false;
+};
+
+// The `verbose_json` format.
+Json verbose_json(const Result& result, const Detail& detail);
+
+}  // namespace harken::server
