@@ -19,6 +19,7 @@ def merge(reports: list[Facts]) -> dict[str, Facts]:
             known = downloads.setdefault(name, facts | {"runs": []})
             if known["sha256"] != facts["sha256"]:
                 sys.exit(f"the reports are of different builds of {name}; audit the same files everywhere")
+            known |= {key: value for key, value in facts.items() if key not in known}
             known["runs"] += facts["runs"]
     return downloads
 
@@ -28,9 +29,12 @@ def table(headings: list[str], rows: list[list[str]]) -> str:
 
 
 def needs(name: str, facts: Facts) -> str:
-    if "glibc" in facts:
-        return f"glibc {facts['glibc']} or later"
-    return "64-bit Windows" if name.endswith(".zip") else "optional: put it beside the library, for CUDA 13 drivers"
+    if name.endswith(".nupkg"):
+        return ".NET 8 or later"
+    if name.endswith(".kernels"):
+        return "optional: put it beside the library, for CUDA 13 drivers"
+    system = f"glibc {facts['glibc']} or later" if "glibc" in facts else "64-bit Windows"
+    return system + ", and Python 3.10 or later" * name.endswith(".whl")
 
 
 def compiled_for(facts: Facts) -> list[str]:
@@ -65,14 +69,17 @@ def notes(version: str, downloads: dict[str, Facts]) -> str:
     sections = [
         f"# Harken {version}",
         "Unpack an archive and run `harken talk.mp3`. A GPU needs only NVIDIA's driver.",
+        "For Python, `pip install` a wheel. For .NET, put the `.nupkg` files in a folder, add it as a NuGet source, "
+        "and add one of the `Harken.Backend` packages.",
         table(["File", "Size", "Needs"], sizes),
-        "`SHA256SUMS` has the digests. The archives contain FFmpeg, under the LGPL: "
+        "`SHA256SUMS` has the digests. The archives and packages contain FFmpeg, under the LGPL: "
         f"its source is `harken-{version}-ffmpeg-source.tar.gz`, and `RELINKING.md` says how to replace it.",
         "## Compiled for",
         "The audit found this code in the files. That does not show that it runs.",
         table(["File", "Toolkit", "Code"], targets),
         "## Ran on",
-        "In each row, the unpacked archive transcribed a recording and gave the expected words.",
+        "In each row, the file's native code transcribed a recording and gave the expected words. "
+        "A NuGet package's library ran under the archive's program.",
         runs_table(downloads),
         " ".join([*gaps(downloads), "`docs/gpu.md` says which cards the kernels have run on."]),
         "Whether or not your card works, the output of `harken doctor` makes a useful report.",

@@ -10,6 +10,7 @@ permissions:
   contents: read
 
 env:
+  DOTNET_CLI_TELEMETRY_OPTOUT: 1
   # A recording of the US government, from whisper.cpp's samples.
   CLIP_URL: https://raw.githubusercontent.com/ggml-org/whisper.cpp/233fe1fc9/samples/jfk.wav
   CLIP_SHA256: 59dfb9a4acb36fe2a2affc14bacbee2920ff435cb13cc314a08c13f66ba7860e
@@ -42,7 +43,7 @@ jobs:
         with:
           micromamba-binary-path: /usr/local/bin/micromamba
           init-shell: none
-      - name: Build the archives
+      - name: Build the archives and packages
         run: packaging/build-archives --cuda13
       - name: Compile with a newer toolkit
         run: CUDAARCHS=120-real packaging/build-kernels 13.2
@@ -78,6 +79,9 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
+      - uses: actions/setup-dotnet@v4
+        with:
+          dotnet-version: "8.0.x"
       - uses: actions/download-artifact@v4
         with:
           name: linux
@@ -93,6 +97,7 @@ jobs:
           --case "$SENSEVOICE" inputs/clip.wav "$TEXT" --case "$WHISPER" inputs/clip.wav "$TEXT"
       # Wine cannot show that an untrusted certificate is refused, that long paths work within
       # Windows' limits, or that Visual Studio links the library. These tests do, here.
+      # They also run the .NET example with each backend package, and the Python one with the wheel.
       - name: Test
         run: >-
           HARKEN_TEST_VAD="$VAD" HARKEN_TEST_MODEL="$WHISPER" HARKEN_TEST_CLIP=inputs/clip.wav
@@ -108,6 +113,9 @@ jobs:
     runs-on: ubuntu-24.04
     permissions:
       contents: write
+    env:
+      HAS_NUGET_KEY: ${{ secrets.NUGET_API_KEY != '' }}
+      HAS_PYPI_KEY: ${{ secrets.PYPI_TOKEN != '' }}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/download-artifact@v4
@@ -124,3 +132,17 @@ jobs:
         run: >-
           gh release create "$GITHUB_REF_NAME" dist/* --verify-tag
           --title "Harken ${GITHUB_REF_NAME#v}" --notes-file notes.md
+      - name: Publish the NuGet packages, if the owner has supplied a key
+        if: github.ref_type == 'tag' && env.HAS_NUGET_KEY == 'true'
+        env:
+          KEY: ${{ secrets.NUGET_API_KEY }}
+          SOURCE: ${{ vars.NUGET_SOURCE }}
+        run: >-
+          dotnet nuget push 'dist/*.nupkg' --api-key "$KEY" --skip-duplicate
+          --source "${SOURCE:?set the variable NUGET_SOURCE to the address of the feed}"
+      - name: Publish the wheels, if the owner has supplied a key
+        if: github.ref_type == 'tag' && env.HAS_PYPI_KEY == 'true'
+        env:
+          TWINE_USERNAME: __token__
+          TWINE_PASSWORD: ${{ secrets.PYPI_TOKEN }}
+        run: pipx run twine upload --non-interactive dist/*.whl

@@ -1,4 +1,4 @@
-"""Unpacks each archive in a folder, checks what it holds, and transcribes with it."""
+"""Unpacks each archive and package in a folder, checks what it holds, and transcribes with it."""
 
 import argparse
 import contextlib
@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import Any
 
 import contents
+import packages
 from contents import Unpacked
 from kernel_sets import KernelSet, read_set
-from promises import ARCHITECTURES, EXTRA_SET, PLATFORMS, Broken, Platform, require
+from promises import ARCHITECTURES, EXTRA_SET, PLATFORMS, Broken, Platform, nupkg, require
 from running import Case, Machine, machines
 
 # Windows is the harder test of this name, but every platform gets it.
@@ -46,7 +47,7 @@ class Audit:
         platforms = [PLATFORMS[name] for name in self.arguments.platforms]
         with self.check("dist", "downloads"):
             version = self.report["version"] = contents.find_version(self.dist)
-            contents.check_downloads(self.dist, version, platforms)
+            contents.check_downloads(self.dist, version, platforms, with_packages=not self.arguments.archives_only)
         if self.report["failures"]:
             return
         with self.check("dist", "digests"):
@@ -55,6 +56,7 @@ class Audit:
         if (self.dist / EXTRA_SET).exists():
             with self.check(EXTRA_SET, "kernels"):
                 self.record_kernels(EXTRA_SET, read_set((self.dist / EXTRA_SET).read_bytes()), toolkit=13)
+        repacked = [] if self.arguments.archives_only else self.inspect_packages(list(filter(None, archives)), version)
         with self.check("dist", "one build of the kernels"):
             builds = {facts["kernels"]["build"] for facts in self.report["downloads"].values() if "kernels" in facts}
             require(len(builds) <= 1, f"the sets are of the builds {', '.join(sorted(builds))}")
@@ -65,6 +67,15 @@ class Audit:
         cases = [self.copied(number, *case) for number, case in enumerate(self.arguments.case)]
         for unpacked in filter(None, archives):
             self.try_out(unpacked, cases)
+        for name, unpacked in repacked:
+            with self.check(name, f"text on {unpacked.platform.name}"), contextlib.chdir(self.scratch):
+                machine = machines(unpacked)[0]
+                machine.environment["HARKEN_HOME"] = str(self.scratch / "store")
+                self.facts(name)["runs"].append(machine.transcribe(cases[0], self.vad))
+
+    @property
+    def vad(self) -> list[str]:
+        return ["--vad", self.arguments.vad] if self.arguments.vad else []
 
     def facts(self, name: str) -> dict[str, Any]:
         downloads: dict[str, dict[str, Any]] = self.report["downloads"]
@@ -105,6 +116,38 @@ class Audit:
                 self.record_kernels(name, kernels, toolkit=12)
         return unpacked
 
+    def inspect_packages(self, archives: list[Unpacked], version: str) -> list[tuple[str, Unpacked]]:
+        """Returns each package that has native code, in a form that can be run."""
+        names = contents.package_names(self.dist, version)
+        for name in sorted(names):
+            self.facts(name)
+            with self.check(name, "size"):
+                contents.check_size(self.dist / name)
+        with self.check(name := nupkg("Harken", version), "files"):
+            packages.check_managed_package(self.dist / name, version)
+        with self.check(cpu := nupkg("Harken.Backend.Cpu", version), "files"):
+            packages.check_cpu_package(self.dist / cpu, version, contents.built_platforms(self.dist, version))
+
+        runnable = []
+        for archive in archives:
+            platform, folder = archive.platform, self.scratch / f"packages {archive.platform.name}"
+            with self.check(wheel := platform.wheel(version), "files"):
+                packages.check_wheel(self.dist / wheel, archive)
+                same = self.facts(platform.archive(version))
+                self.facts(wheel).update({key: same[key] for key in ("glibc", "kernels") if key in same})
+                runnable.append((wheel, packages.unpack_wheel(self.dist / wheel, archive, folder / "wheel")))
+            with self.check(cpu, f"library for {platform.name}"):
+                runnable.append((cpu, packages.with_library_of_cpu_package(self.dist / cpu, archive, folder / "nuget")))
+
+        holders = {12: [each.library for each in archives if each.platform.has_kernels], 13: [self.dist / EXTRA_SET]}
+        for toolkit, paths in holders.items():
+            if (name := nupkg(f"Harken.Backend.Cuda{toolkit}", version)) in names:
+                with self.check(name, "files and kernels"):
+                    data = packages.read_cuda_package(self.dist / name, version, toolkit)
+                    require(all(data in path.read_bytes() for path in paths), "its set is not the archive's")
+                    self.record_kernels(name, read_set(data), toolkit)
+        return runnable
+
     def copied(self, number: int, model: str, clip: str, text: str) -> Case:
         """Models and clips get awkward paths too. A model that is not on disk is a name to download."""
         folder = self.scratch / f"模型 {number}"
@@ -128,7 +171,6 @@ class Audit:
     def try_out(self, unpacked: Unpacked, cases: list[Case]) -> None:
         subject = unpacked.platform.name
         facts = self.facts(unpacked.platform.archive(unpacked.version))
-        vad = ["--vad", self.arguments.vad] if self.arguments.vad else []
         found = []
         with self.check(subject, "machines to run on"):
             found = machines(unpacked)
@@ -144,7 +186,7 @@ class Audit:
                     machine.check_refuses_without_a_card(cases[0])
                 for case in cases:
                     with self.check(subject, f"{machine.name}: text of {Path(case.model).name}"):
-                        facts["runs"].append(machine.transcribe(case, vad))
+                        facts["runs"].append(machine.transcribe(case, self.vad))
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -164,6 +206,7 @@ def parse_arguments() -> argparse.Namespace:
     everywhere = ["windows-x64"] if sys.platform == "win32" else list(PLATFORMS)
     parser.add_argument("--platforms", nargs="+", choices=everywhere, default=everywhere)
     parser.add_argument("--architectures", nargs="+", type=int, help="the cubins to expect, if the sets are not whole")
+    parser.add_argument("--archives-only", action="store_true", help="expect no wheel and no NuGet package")
     parser.add_argument("--report", type=Path, help="a JSON file to write, for packaging/release_notes.py")
     arguments = parser.parse_args()
     for _, clip, text in arguments.case:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from binaries import Binary, read_binary
 from kernel_sets import KernelSet, count_sets, read_set
-from promises import EXTRA_SET, LARGEST_ARCHIVE_BYTES, NEWEST_GLIBC, PLATFORMS, Platform, require, require_same
+from promises import EXTRA_SET, LARGEST_ARCHIVE_BYTES, NEWEST_GLIBC, PLATFORMS, Platform, nupkg, require, require_same
 
 _binary = cache(read_binary)
 
@@ -28,9 +28,23 @@ def find_version(dist: Path) -> str:
     return versions.pop()
 
 
-def check_downloads(dist: Path, version: str, platforms: list[Platform]) -> None:
+def built_platforms(dist: Path, version: str) -> list[Platform]:
+    return [platform for platform in PLATFORMS.values() if (dist / platform.archive(version)).exists()]
+
+
+def package_names(dist: Path, version: str) -> set[str]:
+    """The wheels and NuGet packages that belong with the archives and the kernel set in `dist`."""
+    platforms = built_platforms(dist, version)
+    names = ["Harken", "Harken.Backend.Cpu"]
+    names += ["Harken.Backend.Cuda12"] * any(platform.has_kernels for platform in platforms)
+    names += ["Harken.Backend.Cuda13"] * (dist / EXTRA_SET).exists()
+    return {nupkg(name, version) for name in names} | {platform.wheel(version) for platform in platforms}
+
+
+def check_downloads(dist: Path, version: str, platforms: list[Platform], *, with_packages: bool) -> None:
     source = f"harken-{version}-ffmpeg-source.tar.gz"
     needed = {"SHA256SUMS", "RELINKING.md", source, *(platform.archive(version) for platform in platforms)}
+    needed |= package_names(dist, version) if with_packages else set()
     optional = {EXTRA_SET, *(platform.archive(version) for platform in PLATFORMS.values())} - needed
     require_same({path.name for path in dist.iterdir()} - optional, needed, "downloads")
     with tarfile.open(dist / source) as tar:

@@ -8,6 +8,13 @@ NEWEST_GLIBC = (2, 28)
 # The cubins of each toolkit's whole set, which also has PTX.
 ARCHITECTURES = {12: (60, 61, 70, 75, 80, 86, 89, 90, 100, 120), 13: (75, 80, 86, 89, 90, 100, 120)}
 EXTRA_SET = "harken-cuda13.kernels"
+# Each NuGet package, and those whose exact version it pins.
+NUGET_DEPENDENCIES: dict[str, list[str]] = {
+    "Harken": [],
+    "Harken.Backend.Cpu": ["Harken"],
+    "Harken.Backend.Cuda12": ["Harken.Backend.Cpu"],
+    "Harken.Backend.Cuda13": ["Harken.Backend.Cpu"],
+}
 
 _GLIBC = ("libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1")
 _WINDOWS = ("advapi32", "bcrypt", "crypt32", "kernel32", "msvcrt", "mswsock", "shlwapi", "winmm", "ws2_32")
@@ -34,6 +41,7 @@ def require_same(found: set[str], expected: set[str], what: str) -> None:
 class Platform:
     name: str
     machine: str  # as its file format calls it
+    wheel_tag: str
     system_libraries: tuple[str, ...]
 
     @property
@@ -47,6 +55,14 @@ class Platform:
     @property
     def programs(self) -> list[str]:
         return [name + ".exe" * self.is_windows for name in PROGRAMS]
+
+    @property
+    def nuget_library(self) -> str:
+        runtime = self.name.replace("windows", "win")
+        return f"runtimes/{runtime}/native/libharken.{'dll' if self.is_windows else 'so'}"
+
+    def wheel(self, version: str) -> str:
+        return f"harken-{version}-py3-none-{self.wheel_tag}.whl"
 
     def folder(self, version: str) -> str:
         return f"harken-{version}-{self.name}"
@@ -70,11 +86,15 @@ class Platform:
         return names | {"lib/libharken.so", f"lib/{self.soname(version)}", "licences/OpenSSL.txt"}
 
 
+def nupkg(name: str, version: str) -> str:
+    return f"{name}.{version}.nupkg"
+
+
 PLATFORMS = {
     platform.name: platform
     for platform in (
-        Platform("linux-x64", "EM_X86_64", (*_GLIBC, "ld-linux-x86-64.so.2")),
-        Platform("linux-arm64", "EM_AARCH64", (*_GLIBC, "ld-linux-aarch64.so.1")),
-        Platform("windows-x64", "IMAGE_FILE_MACHINE_AMD64", tuple(f"{name}.dll" for name in _WINDOWS)),
+        Platform("linux-x64", "EM_X86_64", "manylinux_2_28_x86_64", (*_GLIBC, "ld-linux-x86-64.so.2")),
+        Platform("linux-arm64", "EM_AARCH64", "manylinux_2_28_aarch64", (*_GLIBC, "ld-linux-aarch64.so.1")),
+        Platform("windows-x64", "IMAGE_FILE_MACHINE_AMD64", "win_amd64", tuple(f"{name}.dll" for name in _WINDOWS)),
     )
 }

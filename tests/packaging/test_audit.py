@@ -48,7 +48,7 @@ class Copy:
     def audit(self) -> dict[str, str]:
         """The reason of each check that failed."""
         command: list[str | Path] = [sys.executable, ROOT / "packaging/audit", self.dist]
-        command += ["--report", "report.json", "--vad", "none"]
+        command += ["--report", "report.json", "--vad", "none", "--archives-only"]
         command += ["--platforms", self.unpacked.platform.name, "--case", self.case.model, self.case.clip]
         command += [self.case.text, "--architectures", *map(str, self.architectures)]
         status = subprocess.run(command, check=False).returncode
