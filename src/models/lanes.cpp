@@ -44,6 +44,7 @@ void Lanes::run(std::span<Task* const> tasks) {
       std::min({passes_.size(), tasks.size(), static_cast<size_t>(seconds / kShortestPart)});
   if (lanes <= 1) {
     passes_[0]->start(tasks);
+    passes_[0]->resume();
     return passes_[0]->finish();
   }
 
@@ -64,6 +65,13 @@ void Lanes::run(std::span<Task* const> tasks) {
 void Lanes::run_parts(const std::vector<std::span<Task* const>>& parts) {
   const size_t lanes = std::min(passes_.size(), parts.size());
   for (size_t i = 0; i < parts.size() + lanes; ++i) {
+    // A whole round resumes before any of it is waited for, so that those halves overlap too.
+    if (i >= lanes && i % lanes == 0) {
+      for (size_t lane = 0; lane < lanes && i - lanes + lane < parts.size(); ++lane) {
+        ops_.use_lane(static_cast<int>(lane), static_cast<int>(lanes));
+        passes_[lane]->resume();
+      }
+    }
     ops_.use_lane(static_cast<int>(i % lanes), static_cast<int>(lanes));
     if (i >= lanes) passes_[i % lanes]->finish();
     if (i < parts.size()) passes_[i % lanes]->start(parts[i]);

@@ -16,6 +16,8 @@ class Pass {
   virtual ~Pass() = default;
   // Queues the work. The tasks stay in place until finish() has waited for it and answered them.
   virtual void start(std::span<Task* const> tasks) = 0;
+  // Between those two: waits for a size that depends on the data, and queues the rest.
+  virtual void resume() {}
   virtual void finish() = 0;
 };
 

@@ -36,11 +36,11 @@ struct SenseVoice final : Recognizer, SenseVoiceWeights {
 
 class SenseVoicePass final : public Pass {
  public:
-  SenseVoicePass(const SenseVoice& model, const Tap& tap)
+  SenseVoicePass(const SenseVoice& model, std::shared_ptr<TokenHead> head, const Tap& tap)
       : model_(model),
         workspace_(model.ops, tap),
         encoder_(model.ops, workspace_, model.encoder),
-        head_(model.ops, *model.head.linear, model.vocabulary.pieces(), model.can.languages) {}
+        head_(std::move(head)) {}
 
   void start(std::span<Task* const> tasks) override {
     tasks_ = tasks;
@@ -55,11 +55,11 @@ class SenseVoicePass final : public Pass {
     }
     encoder_.upload(tasks, queries);
 
-    const TokenHead::Plan plan = head_.plan(tasks, workspace_);
+    const TokenHead::Plan plan = head_->plan(tasks, workspace_);
     const Batch batch = encoder_.batch();
     workspace_.replay({batch.count, encoder_.x().rows, batch.longest, plan.language, plan.count},
                       [&] { forward(plan); });
-    head_.score_other_languages(top_, encoder_.x(), plan, tasks, encoder_.packing().spans);
+    head_->score_other_languages(top_, encoder_.x(), plan, tasks, encoder_.packing().spans);
   }
 
   void finish() override {
@@ -68,7 +68,7 @@ class SenseVoicePass final : public Pass {
     for (size_t i = 0; i < tasks_.size(); ++i) {
       read_sensevoice_rows(*tasks_[i],
                            std::span(top).subspan(rows.spans[i].start, rows.spans[i].length),
-                           model_.vocabulary, head_);
+                           model_.vocabulary, *head_);
     }
   }
 
@@ -80,7 +80,7 @@ class SenseVoicePass final : public Pass {
     encoder_.run_layers(model_.encoder.first_stack, model_.encoder.layers.size());
     if (workspace_.tapped()) tap_output(x);
     model_.ops.norm(x, x, model_.head.norm);
-    head_.score(top_, x, plan, workspace_);
+    head_->score(top_, x, plan, workspace_);
   }
 
   void tap_output(Matrix x) {
@@ -94,16 +94,18 @@ class SenseVoicePass final : public Pass {
   const SenseVoice& model_;
   Workspace workspace_;
   EncoderBatch encoder_;
-  TokenHead head_;
+  std::shared_ptr<TokenHead> head_;
   std::span<Task* const> tasks_;
   TopTokens* top_ = nullptr;
 };
 
 std::unique_ptr<Runner> SenseVoice::make_runner(const RunnerOptions& options) const {
   const double weights = encoder.weight_count() + 1.0 * encoder.shape.width * vocabulary.size();
+  const auto scorer =
+      std::make_shared<TokenHead>(ops, *head.linear, vocabulary.pieces(), can.languages);
   return std::make_unique<LanesRunner>(
       ops, options, RowCost{weights, encoder.scratch_floats()},
-      [&] { return std::make_unique<SenseVoicePass>(*this, options.tap); });
+      [&] { return std::make_unique<SenseVoicePass>(*this, scorer, options.tap); });
 }
 
 }  // namespace

@@ -56,6 +56,7 @@ TokenHead::Plan TokenHead::plan(std::span<Task* const> tasks, const Workspace& w
     const std::vector<uint8_t> allowed = allowed_in(pieces_, task->request.language);
     Buffer memory = ops_.allocate(allowed.size());
     ops_.upload(memory.get(), std::as_bytes(std::span(allowed)));
+    ops_.download({}, nullptr);  // the other lanes would not wait for it
     masks_[language] = std::move(memory);
   }
   return {language_of(*tasks.front()), searches || workspace.tapped() ? TopTokens::kCapacity : 1};

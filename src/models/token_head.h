@@ -21,7 +21,7 @@ std::optional<std::vector<int>> best_ids(Task& task, std::span<const TopTokens> 
 // `id` is one of the row's best.
 float probability_of(int id, const TopTokens& row);
 
-// One thread uses it, and it must not outlive what it is given.
+// A runner's lanes share one. One thread uses it, and it must not outlive what it is given.
 class TokenHead {
  public:
   TokenHead(Ops& ops, const Linear& layer, std::span<const std::string> pieces,

@@ -72,6 +72,47 @@ TEST_F(Loading, NamesTheFileAndTheCause) {
   EXPECT_THAT(refusal(whisper), AllOf(HasSubstr("model.safetensors"), HasSubstr("truncated")));
 }
 
+TEST_F(Loading, NamesOtherProjectsFilesAndWhatToGetInstead) {
+  const auto refusal_of_gguf = [&](const char* architecture, const char* key = "other") {
+    seed::GgufWriter writer;
+    writer.set("general.architecture", architecture);
+    writer.set(key, 50);
+    writer.add(seed::fixed_tensor("weight", {1}));
+    writer.write(folder / "other.gguf");
+    // A type that Harken lacks does not hide whose file it is.
+    std::string bytes = read_file(folder / "other.gguf");
+    constexpr char kQ4K = 12;
+    bytes[bytes.rfind("weight") + 6 + sizeof(uint32_t) + sizeof(int64_t)] = kQ4K;
+    write_file(folder / "other.gguf", bytes);
+    return refusal(folder / "other.gguf");
+  };
+  EXPECT_THAT(refusal_of_gguf("SenseVoiceSmall"),
+              AllOf(HasSubstr("SenseVoice.cpp"), HasSubstr("sensevoice-small-q8.gguf")));
+  EXPECT_THAT(refusal_of_gguf("sensevoice", "stt.sensevoice.encoder.n_blocks"),
+              AllOf(HasSubstr("transcribe.cpp"), HasSubstr("sensevoice-small-q8.gguf")));
+  EXPECT_THAT(refusal_of_gguf("paraformer"),
+              AllOf(HasSubstr("another project"), HasSubstr("paraformer-q8.gguf")));
+  EXPECT_THAT(refusal_of_gguf("funasr-sensevoice-encoder"), HasSubstr("Fun-ASR-Nano"));
+  EXPECT_THAT(refusal_of_gguf("whisper"), HasSubstr("Hugging Face folder"));
+  EXPECT_THAT(refusal_of_gguf("paraformer", "pf.enc.num_blocks"), HasSubstr("GGUF type 12"));
+
+  const auto refusal_of_ggml = [&](int32_t vocabulary, int32_t width, int32_t layers,
+                                   int32_t mels) {
+    const std::array<int32_t, 12> header = {0x67676d6c, vocabulary, 1500, width,  8,    32,
+                                            448,        width,      8,    layers, mels, 1};
+    write_file(folder / "ggml.bin", {reinterpret_cast<const char*>(header.data()), sizeof header});
+    return refusal(folder / "ggml.bin");
+  };
+  EXPECT_THAT(refusal_of_ggml(51864, 512, 6, 80),
+              AllOf(HasSubstr("whisper.cpp"), HasSubstr("-m whisper-base.en`")));
+  EXPECT_THAT(refusal_of_ggml(51866, 1280, 4, 128), HasSubstr("-m whisper-large-v3-turbo`"));
+
+  write_file(folder / "model.pt", "PK");
+  for (const Path& path : {folder.path(), folder / "model.pt"}) {
+    EXPECT_THAT(refusal(path), HasSubstr("harken convert"));
+  }
+}
+
 TEST_F(Loading, RefusesSettingsThatDoNotFitTheWeights) {
   edit("config.json", [](Json& json) { json["decoder_layers"] = 3; });
   EXPECT_THAT(refusal(whisper), HasSubstr("no tensor \"model.decoder.layers.2"));

@@ -1,6 +1,7 @@
 // Whole seeded networks on each device, against the scalar reference.
 #include "backends/reference/reference_backend.h"
 #include "models/loading.h"
+#include "models/sanm_encoder.h"
 #include "stage_recorder.h"
 #include "support/fixtures.h"
 #include "support/on_each_device.h"
@@ -21,6 +22,11 @@ class Networks : public OnEachDevice {
     seed::write_sensevoice(path, recipe);
     return path;
   }
+  Path paraformer(const seed::SanmRecipe& recipe = kSmallSenseVoice) {
+    Path path = folder / concat(++models_written, ".gguf");
+    seed::write_paraformer(path, recipe);
+    return path;
+  }
   Path whisper(const seed::WhisperRecipe& recipe = kSmallWhisper) {
     Path path = folder / concat(++models_written);
     seed::write_whisper(path, recipe);
@@ -38,7 +44,8 @@ class Networks : public OnEachDevice {
     Task task = expected_task;
     const RecordedStages expected = record_stages(*reference_ops, *reference, expected_task);
     const RecordedStages actual = record_stages(ops(), *load(path), task);
-    for (const char* stage : {"layer0", "encoder"}) {
+    for (const char* stage : {"layer0", "encoder", "embeddings", "decoder"}) {
+      if (!expected.contains("embeddings") && !actual.contains(stage)) continue;  // Paraformer's
       EXPECT_LT(relative_error(actual.at(stage).values, expected.at(stage).values), tolerance())
           << stage;
     }
@@ -106,6 +113,42 @@ TEST_P(Networks, SenseVoiceSurvivesOutlierChannels) {
   expect_agreement(path, babble(3.1, 3), path);
 }
 
+TEST_P(Networks, ParaformerAgreesInEveryFileType) {
+  for (const TensorType type : {TensorType::kQ8_0, TensorType::kF16, TensorType::kF32}) {
+    seed::SanmRecipe recipe = kSmallSenseVoice;
+    recipe.type = type;
+    const Path path = paraformer(recipe);
+    expect_agreement(path, babble(3.1, 1), path);
+  }
+}
+
+TEST_P(Networks, ParaformerTextDoesNotDependOnTheBatch) {
+  expect_batch_changes_nothing(paraformer(), {4, 0.01, 0.025, 1.3, 9.7, 0.5, 2.2});
+}
+
+TEST_P(Networks, ReadyFeaturesGiveTheirSoundsTextAlsoBesideSound) {
+  const Samples sound = babble(3.1, 8);
+  const auto model = load(paraformer());
+  Task heard = {.samples = sound};
+  Samples features = record_stages(ops(), *model, heard).at("input").values;
+  features.resize(ceil_div<size_t>(frame_count(std::ssize(sound)), kFramesPerRow) * kFeatureWidth);
+  const Cmvn cmvn = funasr_cmvn(kStackedFrames);
+  for (size_t i = 0; i < features.size(); ++i) {
+    const float scale = cmvn.scale[i % kFeatureWidth] * std::sqrt(128.0F);
+    features[i] = features[i] / scale - cmvn.shift[i % kFeatureWidth];
+  }
+  for (const Path& path : {paraformer(), sensevoice()}) {
+    const auto network = prepare_recognizer(path, {Precision::kExact}, {})(ops());
+    const auto runner = network->make_runner({.step_seconds = 10});
+    Task ready = {.samples = features, .request = {.from_features = true}};
+    Task plain = {.samples = sound};
+    ASSERT_TRUE(runner->admit(ready) && runner->admit(plain));
+    ASSERT_EQ(runner->step().size(), 2);
+    EXPECT_EQ(text_of(ready), text_of(plain));
+    EXPECT_NE(text_of(ready), "");
+  }
+}
+
 TEST_P(Networks, WhisperAgreesOnShortAndFullWindows) {
   const Path path = whisper();
   for (const double seconds : {0.9, 1.99, 2.0}) expect_agreement(path, babble(seconds, 4), path);
@@ -163,7 +206,7 @@ TEST_P(Networks, WhisperRetriesAreSeeded) {
 }
 
 TEST_P(Networks, ANonFiniteResultIsAnErrorForThatClipAlone) {
-  for (const Path& path : {sensevoice(), whisper()}) {
+  for (const Path& path : {sensevoice(), paraformer(), whisper()}) {
     for (const float poison : {NAN, INFINITY}) {
       const auto model = load(path);
       const auto runner = model->make_runner({.step_seconds = 10});

@@ -1,13 +1,12 @@
 // The small trained SenseVoice, against what the official code gave with it. It knows only
 // synthetic speech, so this says nothing about accuracy on people's.
-#include <cstring>
 #include <set>
 
 #include "models/loading.h"
 #include "stage_recorder.h"
 #include "text/hotwords.h"
 #include "text/words.h"
-#include "trained/trained.h"
+#include "trained/small_model.h"
 
 namespace harken {
 namespace {
@@ -15,43 +14,9 @@ namespace {
 // "<|en|><|NEUTRAL|>text" without its tags.
 std::string untagged(const std::string& text) { return text.substr(text.rfind("|>") + 2); }
 
-class TestSenseVoice : public Trained {
+class TestSenseVoice : public SmallModel {
  protected:
-  void SetUp() override {
-    Trained::SetUp();
-    if (!IsSkipped()) require("HARKEN_TEST_SMALL_SENSEVOICE", model);
-  }
-
-  template <class T>
-  std::vector<T> golden(const std::string& name) const {
-    const std::string bytes = read_file(data / "toy/golden" / (name + ".npy"));
-    const size_t start = bytes.find('\n') + 1;
-    std::vector<T> values((bytes.size() - start) / sizeof(T));
-    std::memcpy(values.data(), &bytes[start], bytes.size() - start);
-    return values;
-  }
-
-  // In one pass.
-  Passage read(const std::string& clip, const Request& request) {
-    const Samples sound = recording("toy/" + clip);
-    Task task = {.samples = sound, .request = request};
-    run_alone(runner(), task);
-    return task.hearing.passages.empty() ? Passage() : task.hearing.passages[0];
-  }
-
-  Runner& runner() {
-    if (!runner_) {
-      network_ = prepare_recognizer(model, {precision()}, {})(ops());
-      runner_ = network_->make_runner({.step_seconds = 100});
-    }
-    return *runner_;
-  }
-
-  Path model;
-
- private:
-  std::unique_ptr<Recognizer> network_;
-  std::unique_ptr<Runner> runner_;
+  TestSenseVoice() : SmallModel("HARKEN_TEST_SMALL_SENSEVOICE") {}
 };
 
 TEST_P(TestSenseVoice, StagesAgreeWithTheOfficialCode) {
@@ -71,15 +36,7 @@ TEST_P(TestSenseVoice, StagesAgreeWithTheOfficialCode) {
           tolerance())
           << stage;
     }
-    const auto ids = golden<int32_t>(clip + ".sensevoice.top5-ids");
-    const auto scores = golden<float>(clip + ".sensevoice.top5-logprobs");
-    std::vector<TopTokens> top(ids.size() / 5);
-    std::memcpy(top.data(), stages.at("top_tokens").values.data(), top.size() * sizeof(TopTokens));
-    for (size_t row = 0; row < top.size(); ++row) {
-      EXPECT_EQ(top[row].ids[0], ids[5 * row]) << row;
-      EXPECT_NEAR(top[row].logits[0] - top[row].log_sum_exp, scores[5 * row], exact() ? 1e-3 : 0.1)
-          << row;
-    }
+    expect_best_tokens(stages, clip + ".sensevoice");
   }
 }
 

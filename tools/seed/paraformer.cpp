@@ -16,14 +16,15 @@ std::vector<std::string> vocabulary(int size) {
   return pieces;
 }
 
-// A row weighs about 0.27, which makes between four and five tokens a second.
+// A row weighs about 0.27, which makes 4.5 tokens a second. The weights vary little, since their
+// errors add up along a clip, and tokens that begin anywhere would move with them.
 void add_predictor(SanmWriter& file, int width) {
   const float deviation = 1 / std::sqrt(static_cast<float>(width));
   file.add_random("predictor.cif_conv1d.weight", {width, width, kPredictorTaps},
                   {deviation / std::sqrt(float{kPredictorTaps})});
   file.add_random("predictor.cif_conv1d.bias", {width}, {0.05F});
   file.add_random("predictor.cif_output.weight", {1, width},
-                  {0.5F * deviation, 0, SanmWriter::centre});
+                  {0.05F * deviation, 0, SanmWriter::centre});
   file.add(fixed_tensor("predictor.cif_output.bias", {-1}));
 }
 

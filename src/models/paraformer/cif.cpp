@@ -1,7 +1,7 @@
 #include "models/paraformer/cif.h"
 
 #include <algorithm>
-#include <numeric>
+#include <functional>
 
 namespace harken {
 
@@ -26,30 +26,35 @@ int TokenMixes::add(std::span<const float> alphas, int first_row) {
   return count;
 }
 
+// FunASR's routine, with two changes. It scales the weights to a whole sum, which makes times drift
+// late along a clip, and it gives a pause to the token before, which hides it from subtitles.
 std::vector<RowRange> locate_tokens(std::span<const float> alphas, int count) {
-  constexpr double kThreshold = 0.9999;
   constexpr double kDelay = 1.5;
-  constexpr double kLongestToken = 12;
-  constexpr double kShortestPause = 5;
+  constexpr int kLongestToken = 12;
+  constexpr int kUsualToken = 4;
+  constexpr int kShortestPause = 4;
+  constexpr float kFaint = 0.02F;
+  // Weights are faint in a pause, so a sum that falls just short would wait until after it.
+  constexpr double kNearlyFired = 0.8;
 
-  // A token begins where it fires, and the scale adds a firing for the last one's end.
-  const double scale = (count + 1) / std::accumulate(alphas.begin(), alphas.end(), 0.0);
-  std::vector<double> fires;
+  // A token begins where it fires, and the firing of </s>, or else the end, closes the last.
+  const int rows = static_cast<int>(alphas.size());
+  std::vector<int> fires;
   double held = 0;
-  for (size_t row = 0; row < alphas.size(); ++row) {
-    for (held += scale * alphas[row]; held >= kThreshold; held -= kThreshold) {
-      fires.push_back(static_cast<double>(row) - kDelay);
-    }
+  for (int row = 0; row < rows; ++row) {
+    for (held += alphas[row]; held >= kNearlyFired; held -= 1) fires.push_back(row);
   }
+  fires.resize(count + 1, rows);
 
   std::vector<RowRange> ranges(count);
   for (int i = 0; i < count; ++i) {
-    ranges[i] = {fires[i], std::min(fires[i + 1], fires[i] + kLongestToken)};
-  }
-  if (count > 0 && ranges.back().end == fires[count]) {
-    const auto length = static_cast<double>(alphas.size());
-    ranges.back().end =
-        length - fires[count] > kShortestPause ? (length + fires[count]) / 2 : length;
+    const auto next = alphas.begin() + fires[i + 1];
+    const auto pause =
+        std::search_n(alphas.begin() + fires[i], next, kShortestPause, kFaint, std::less());
+    const int length =
+        std::max(static_cast<int>(pause - alphas.begin()) - fires[i] + 1, kUsualToken);
+    ranges[i] = {fires[i] - kDelay,
+                 std::min(fires[i + 1], fires[i] + std::min(length, kLongestToken)) - kDelay};
   }
   return ranges;
 }

@@ -24,8 +24,8 @@ struct RowRange {
   double end;
 };
 
-// FunASR's estimate of where each of `count` tokens is spoken, since this model has no head for
-// times. The ranges are in order, and may reach a little past either end of the rows.
+// An estimate of where each of `count` tokens is spoken, since this model has no head for
+// times. The ranges are in order, and the first may start a little before the rows.
 std::vector<RowRange> locate_tokens(std::span<const float> alphas, int count);
 
 }  // namespace harken

@@ -32,13 +32,13 @@ struct Paraformer final : Recognizer, ParaformerWeights {
 // The count of tokens depends on the sound, so a pass is two replays with the host between them.
 class ParaformerPass final : public Pass {
  public:
-  ParaformerPass(const Paraformer& model, const Tap& tap)
+  ParaformerPass(const Paraformer& model, std::shared_ptr<TokenHead> head, const Tap& tap)
       : model_(model),
         ops_(model.ops),
         for_rows_(ops_, tap),
         for_tokens_(ops_, tap),
         encoder_(ops_, for_rows_, model.encoder),
-        head_(ops_, *model.head.linear, model.pieces, model.can.languages) {}
+        head_(std::move(head)) {}
 
   void start(std::span<Task* const> tasks) override {
     tasks_ = tasks;
@@ -49,19 +49,23 @@ class ParaformerPass final : public Pass {
     for_rows_.replay({batch.count, encoder_.x().rows, batch.longest}, [&] { encode(); });
   }
 
-  void finish() override {
-    const std::vector<std::vector<float>> alphas = download_alphas();
+  void resume() override {
+    alphas_ = download_alphas();
     TokenMixes mixes;
-    Packing tokens;
+    tokens_ = {};
     for (size_t i = 0; i < tasks_.size(); ++i) {
-      tokens.add(mixes.add(alphas[i], encoder_.packing().spans[i].start));
+      tokens_.add(mixes.add(alphas_[i], encoder_.packing().spans[i].start));
     }
-    if (tokens.total == 0) return;
-    const std::vector<TopTokens> top = find_tokens(tokens, mixes);
+    if (tokens_.total > 0) top_ = start_decoder(tokens_, mixes);
+  }
+
+  void finish() override {
+    if (tokens_.total == 0) return;
+    const std::vector<TopTokens> top = for_tokens_.download(top_, tokens_.total);
     for (size_t i = 0; i < tasks_.size(); ++i) {
-      const Span span = tokens.spans[i];
-      read_paraformer_rows(*tasks_[i], std::span(top).subspan(span.start, span.length), alphas[i],
-                           model_.pieces, head_);
+      const Span span = tokens_.spans[i];
+      read_paraformer_rows(*tasks_[i], std::span(top).subspan(span.start, span.length), alphas_[i],
+                           model_.pieces, *head_);
     }
   }
 
@@ -134,7 +138,7 @@ class ParaformerPass final : public Pass {
     return alphas;
   }
 
-  std::vector<TopTokens> find_tokens(const Packing& tokens, TokenMixes& mixes) {
+  const TopTokens* start_decoder(const Packing& tokens, TokenMixes& mixes) {
     const int clips = encoder_.batch().count;
     const int count = for_tokens_.bucket(tokens.total, 16);
     const int longest = std::min(for_tokens_.bucket(tokens.longest, clips == 1 ? 16 : 64), count);
@@ -145,13 +149,13 @@ class ParaformerPass final : public Pass {
     mixes.mixes.resize(count);
     for_tokens_.upload_joined(at.spans, spans, mixes.mixes, mixes.weights);
 
-    const TokenHead::Plan plan = head_.plan(tasks_, for_tokens_);
+    const TokenHead::Plan plan = head_->plan(tasks_, for_tokens_);
     for_tokens_.replay({clips, encoder_.x().rows, count, longest, plan.language, plan.count}, [&] {
       decode(at, {at.spans, clips, longest});
-      head_.score(at.top, at.y, plan, for_tokens_);
+      head_->score(at.top, at.y, plan, for_tokens_);
     });
-    head_.score_other_languages(at.top, at.y, plan, tasks_, tokens.spans);
-    return for_tokens_.download(at.top, tokens.total);
+    head_->score_other_languages(at.top, at.y, plan, tasks_, tokens.spans);
+    return at.top;
   }
 
   // Leaves the head's input in y.
@@ -187,9 +191,12 @@ class ParaformerPass final : public Pass {
   Workspace for_rows_;
   Workspace for_tokens_;
   EncoderBatch encoder_;
-  TokenHead head_;
+  std::shared_ptr<TokenHead> head_;
   std::span<Task* const> tasks_;
   Rows rows_;
+  std::vector<std::vector<float>> alphas_;
+  Packing tokens_;
+  const TopTokens* top_ = nullptr;
 };
 
 std::unique_ptr<Runner> Paraformer::make_runner(const RunnerOptions& options) const {
@@ -203,8 +210,10 @@ std::unique_ptr<Runner> Paraformer::make_runner(const RunnerOptions& options) co
   const RowCost cost = {per_row + kTokensPerRow * per_token,
                         encoder.scratch_floats() + (kPredictorTaps + 4) * width +
                             kTokensPerRow * (4 * width + hidden)};
-  return std::make_unique<LanesRunner>(
-      ops, options, cost, [&] { return std::make_unique<ParaformerPass>(*this, options.tap); });
+  const auto scorer = std::make_shared<TokenHead>(ops, *head.linear, pieces, can.languages);
+  return std::make_unique<LanesRunner>(ops, options, cost, [&] {
+    return std::make_unique<ParaformerPass>(*this, scorer, options.tap);
+  });
 }
 
 }  // namespace
