@@ -156,13 +156,22 @@ def plan(args: argparse.Namespace, folder: Path) -> list[Comparison]:
     seconds = ["--seconds", *(f"{length:g}" for length in args.seconds)]
     ours = [args.harken, "bench", "--backend", "cpu", "--json", *threads, *language]
     comparisons = []
+    speech = write_wav(folder / "speech.wav", np.concatenate(recordings))
     if args.sensevoice:
-        speech = write_wav(folder / "speech.wav", np.concatenate(recordings))
         comparisons.append(
             Comparison(
                 "SenseVoice q8, seeded" if "seeded" in Path(args.sensevoice).name else "SenseVoice q8",
                 [*ours, "-m", args.sensevoice, "--speech", speech, *seconds],
                 installed(SENSEVOICE_BASELINES, [*threads, *seconds]),
+            )
+        )
+    if args.paraformer:
+        baseline: Command = [sys.executable, BENCH / "paraformer_baseline.py", *threads, *seconds]
+        comparisons.append(
+            Comparison(
+                "Paraformer q8, seeded" if "seeded" in Path(args.paraformer).name else "Paraformer q8",
+                [*ours, "-m", args.paraformer, "--speech", speech, *seconds],
+                {f"funasr's export in ONNX Runtime {release('onnxruntime')}": baseline},
             )
         )
     for model in args.whisper:
@@ -178,15 +187,16 @@ def main() -> None:
     parser.add_argument("recordings", type=Path, nargs="+", help="short clips of speech")
     parser.add_argument("--harken", type=Path, default=BENCH.parent / "build/bin/harken")
     parser.add_argument("--sensevoice", help="a full-size q8 model, real or from harken-seed (name that one seeded*)")
+    parser.add_argument("--paraformer", help="the same for Paraformer")
     parser.add_argument("--whisper", nargs="*", default=["whisper-base"], help="names, or folders with those names")
     parser.add_argument("--language", default="en")
-    parser.add_argument("--seconds", type=float, nargs="+", default=[1.7, 3, 6.4, 10, 22, 30], help="for SenseVoice")
+    parser.add_argument("--seconds", type=float, nargs="+", default=[1.7, 3, 6.4, 10, 22, 30], help="but Whisper's")
     parser.add_argument("--whisper-seconds", type=float, nargs="+", default=[3, 10, 30])
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the rows to this file")
     args = parser.parse_args()
-    if args.runs < 1 or not (args.sensevoice or args.whisper):
+    if args.runs < 1 or not (args.sensevoice or args.paraformer or args.whisper):
         parser.error("there is nothing to time")
 
     with tempfile.TemporaryDirectory() as folder:

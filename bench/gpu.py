@@ -17,12 +17,18 @@ CASES = {
     "whisper-base": ["1x10", "1x30", "64x30"],
 }
 RTX_30_CASES = ["1x3", "1x10", "1x30", "64x10", "128x30"]
+PARAFORMER_CASES = ["1x3", "1x10", "1x30", "64x10"]  # which have no baseline
 TITLES = {"sensevoice": "SenseVoice q8, seeded", "whisper-base": "whisper-base, seeded"}
 SCRIPTS = {"sensevoice": "torch_baseline.py", "whisper-base": "whisper_gpu_baseline.py"}
 OPEN_CONTEXT = """
 driver, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
 assert driver.cuInit(0) == driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
 """
+
+
+def work_of(case: str) -> str:
+    clips, seconds = case.split("x")
+    return f"{seconds} s" if clips == "1" else f"{clips} × {seconds} s"
 
 
 def baseline_command(model: str, cases: list[str]) -> Command:
@@ -53,8 +59,7 @@ def compare(setup: Setup, rtx_30_kernels: Path | None) -> list[Row]:
     rows = []
 
     def add(title: str, case: str, ours: Row, theirs: float) -> None:
-        clips, seconds = case.split("x")
-        work = f"{seconds} s" if clips == "1" else f"{clips} × {seconds} s"
+        work = work_of(case)
         rows.append({"model": title, "work": work, "ms": ours["ms"], "baseline": "PyTorch", "baseline_ms": theirs})
         reading(f"{title}, {work}", f"{ours['ms']:.2f} ms against {theirs:.2f}")
 
@@ -109,6 +114,10 @@ def whole_jobs(setup: Setup, long_recordings: list[Path]) -> list[Row]:
     lengths = setup.bench("sensevoice", *speech, "--seconds", "30", "2.3", "8.7", "17.1")[1:]
     stall = max(row["first_ms"] - row["ms"] for row in lengths)
     readings.append(reading("First call at a new length, worst of three", f"{stall:.1f} ms more than a warm one"))
+
+    for case in PARAFORMER_CASES:
+        figure = f"{setup.bench_case('paraformer', case, *CUDA)['ms']:.2f} ms"
+        readings.append(reading(f"Paraformer q8, seeded: {work_of(case)}", figure))
 
     hours = {"16 kHz mono WAV": setup.recording(HOUR), "48 kHz stereo WAV": setup.recording(HOUR, 3, 2)}
     for name, path in (hours | {path.stem: path for path in long_recordings}).items():

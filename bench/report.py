@@ -21,7 +21,7 @@ def section(result: Row) -> str:
         cells += [milliseconds(row["baseline_ms"]), f"{row['baseline_ms'] / row['ms']:.2f}"]
         lines.append(f"| {' | '.join(cells)} |")
     if result.get("readings"):
-        lines += ["", "| SenseVoice q8, seeded | |", "|---|---|"]
+        lines += ["", "| SenseVoice q8, seeded, unless a row names another | |", "|---|---|"]
         lines += [f"| {row['work']} | {row['figure']} |" for row in result["readings"]]
     return "\n".join(lines) + "\n\n"
 

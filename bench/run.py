@@ -19,6 +19,7 @@ from measuring import BENCH, Row, Setup, output_of
 def measure_cpu(setup: Setup, clips: list[Path]) -> Row:
     saved = setup.work / "cpu.json"
     models = ["--sensevoice", str(setup.seeded("sensevoice")), "--whisper", *(["whisper-base"] if clips else [])]
+    models += ["--paraformer", str(setup.seeded("paraformer"))]
     harken = setup.programs / "harken"
     output_of([sys.executable, BENCH / "cpu.py", *clips, setup.speech, "--harken", harken, "--json", saved, *models])
     result: Row = json.loads(saved.read_text())

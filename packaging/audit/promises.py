@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-PROGRAMS = ("harken",)
+PROGRAMS = ("harken", "llama-funasr-paraformer", "llama-funasr-sensevoice", "llama-funasr-vad")
 LARGEST_ARCHIVE_BYTES = 25_000_000
 NEWEST_GLIBC = (2, 28)
 # The cubins of each toolkit's whole set, which also has PTX.

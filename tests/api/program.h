@@ -11,6 +11,7 @@ struct Finished {
   bool succeeded;
   std::string out;
   std::string err;
+  int code;
 };
 
 class Program : public LibraryTest {
@@ -28,9 +29,10 @@ class Program : public LibraryTest {
 #ifdef _WIN32
     const int status = _wsystem(path_from_utf8('"' + command + '"').c_str());
 #else
-    const int status = std::system(command.c_str());
+    const int waited = std::system(command.c_str());
+    const int status = WIFEXITED(waited) ? WEXITSTATUS(waited) : -1;
 #endif
-    Finished finished = {status == 0, read_file("out"), read_file("err")};
+    Finished finished = {status == 0, read_file("out"), read_file("err"), status};
     std::erase(finished.out, '\r');
     std::erase(finished.err, '\r');
     return finished;

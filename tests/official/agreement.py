@@ -27,3 +27,13 @@ def check_ids(our_ids, official_ids, official_margins, logit_error):
     assert np.array_equal(our_ids[clear], official_ids[clear])
     assert 2 * clear.sum() >= len(clear)
     assert distinct >= 20
+
+
+def check_top_tokens(ours, official):
+    top = ours["top_tokens"][: len(official["ids"])]
+    our_ids, our_logits = top[:, :8].view(np.int32), top[:, 8:16]
+    matches = our_ids[:, :, None] == official["ids"][:, None, :]
+    assert matches.any(2).all()
+    logit_error = np.abs(our_logits - (matches * official["logits"][:, None, :]).sum(2)).max()
+    margins = official["logits"][:, 0] - official["logits"][:, 1]
+    check_ids(our_ids[:, 0], official["ids"][:, 0], margins, logit_error)

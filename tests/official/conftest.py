@@ -60,3 +60,9 @@ def read_wave(path):
 @pytest.fixture(scope="session")
 def speech(data):
     return read_wave(data / "speech/jfk.wav")
+
+
+@pytest.fixture(scope="session")
+def long_speech(speech, data):
+    """Long enough to hold well over twenty distinct ids."""
+    return np.concatenate([speech, read_wave(data / "speech/sample.wav")])

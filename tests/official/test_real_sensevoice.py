@@ -1,4 +1,4 @@
-"""SenseVoice's accuracy with its real weights, wherever its GGUF file can be had."""
+"""SenseVoice's and Paraformer's accuracy with their real weights, wherever their GGUF files can be had."""
 
 import csv
 import re
@@ -39,6 +39,16 @@ def test_gives_the_published_texts(harken, model, data, clips, precision, near_t
     published = [clip for clip in clips if clip["file"].startswith(("sensevoice-", "sample."))]
     heard = [transcribe(harken, model, data / "speech" / clip["file"], "--precision", precision) for clip in published]
     assert len(published) == 6
+    assert sum(map(errors, [clip["transcript"] for clip in published], heard)) <= near_ties, heard
+
+
+@pytest.mark.parametrize(("precision", "near_ties"), [("exact", 1), ("fast", 2)])
+def test_paraformer_gives_the_published_texts(harken, data, clips, precision, near_ties):
+    """Its texts were published from the unquantised weights."""
+    model = path_from_environment("HARKEN_TEST_PARAFORMER")
+    published = [clip for clip in clips if clip["file"].startswith(("paraformer-", "asr_example.", "sample."))]
+    heard = [transcribe(harken, model, data / "speech" / clip["file"], "--precision", precision) for clip in published]
+    assert len(published) == 5
     assert sum(map(errors, [clip["transcript"] for clip in published], heard)) <= near_ties, heard
 
 

@@ -3,21 +3,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from agreement import LIMITS, check_ids, check_stages
-from conftest import read_wave
+from agreement import LIMITS, check_stages, check_top_tokens
 
 FULL = ()
 SHALLOW = ("--layers", "6", "2")
 
 
 @pytest.fixture(scope="module")
-def speech(speech, data):
-    """Long enough to hold well over twenty distinct ids."""
-    return np.concatenate([speech, read_wave(data / "speech/sample.wav")])
-
-
-@pytest.fixture(scope="module")
-def official(harken, data, speech):
+def official(harken, data, long_speech):
     """The official stages for a seeded model. They are saved, for a machine that lacks funasr."""
     folder = Path(os.environ.get("HARKEN_TEST_OFFICIAL", harken.scratch))
 
@@ -31,7 +24,7 @@ def official(harken, data, speech):
                 if fault == "tap" and name.endswith("fsmn_block.weight"):
                     weight.data[:, :, 0] = 0
             folder.mkdir(parents=True, exist_ok=True)
-            np.savez(path, **judge.run(speech, language, use_itn))
+            np.savez(path, **judge.run(long_speech, language, use_itn))
         return dict(np.load(path))
 
     return stages
@@ -40,13 +33,7 @@ def official(harken, data, speech):
 def check(ours, official, precision):
     # The features are compared as the encoder takes them, after the queries and times √512.
     check_stages(ours | {"features": ours["input"]}, official, LIMITS[precision])
-    top = ours["top_tokens"][: len(official["ids"])]
-    our_ids, our_logits = top[:, :8].view(np.int32), top[:, 8:16]
-    matches = our_ids[:, :, None] == official["ids"][:, None, :]
-    assert matches.any(2).all()
-    logit_error = np.abs(our_logits - (matches * official["logits"][:, None, :]).sum(2)).max()
-    margins = official["logits"][:, 0] - official["logits"][:, 1]
-    check_ids(our_ids[:, 0], official["ids"][:, 0], margins, logit_error)
+    check_top_tokens(ours, official)
 
 
 @pytest.mark.parametrize("precision", LIMITS)
@@ -61,22 +48,22 @@ def check(ours, official, precision):
         pytest.param(("--outlier-scale", "100"), id="q8-outliers"),
     ],
 )
-def test_agrees_with_funasr(harken, official, speech, recipe, precision):
+def test_agrees_with_funasr(harken, official, long_speech, recipe, precision):
     reference = official(recipe)
     if "--activation-scale" in recipe:
         assert np.abs(reference["layer0"]).max() > 65504
-    check(harken.stages(harken.seed("sensevoice", *recipe), speech, precision), reference, precision)
+    check(harken.stages(harken.seed("sensevoice", *recipe), long_speech, precision), reference, precision)
 
 
 @pytest.mark.parametrize("language", ["zh", "en", "yue", "ja", "ko"])
-def test_queries_agree(harken, official, speech, language):
-    ours = harken.stages(harken.seed("sensevoice", *SHALLOW), speech, "exact", language, "no-itn")
+def test_queries_agree(harken, official, long_speech, language):
+    ours = harken.stages(harken.seed("sensevoice", *SHALLOW), long_speech, "exact", language, "no-itn")
     check(ours, official(SHALLOW, language, use_itn=False), "exact")
 
 
 @pytest.mark.parametrize("fault", ["cmvn", "tap"])
-def test_a_step_left_out_is_noticed_even_at_the_fast_limit(harken, official, speech, fault):
-    ours = harken.stages(harken.seed("sensevoice", *FULL), speech, "fast")
+def test_a_step_left_out_is_noticed_even_at_the_fast_limit(harken, official, long_speech, fault):
+    ours = harken.stages(harken.seed("sensevoice", *FULL), long_speech, "fast")
     faulty = official(FULL, fault=fault)
     with pytest.raises(AssertionError):
         check_stages(ours | {"features": faulty["features"], "layer0": faulty["layer0"]}, faulty, LIMITS["fast"])

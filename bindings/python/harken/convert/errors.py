@@ -1,0 +1,2 @@
+class ConversionError(Exception):
+    """A checkpoint that cannot be converted. The message names the cause and the remedy."""
