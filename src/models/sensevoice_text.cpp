@@ -1,9 +1,7 @@
 #include "models/sensevoice_text.h"
 
 #include <algorithm>
-#include <cmath>
 
-#include "audio/power.h"
 #include "models/sensevoice_weights.h"
 #include "text/ctc_search.h"
 #include "text/unicode.h"
@@ -11,24 +9,6 @@
 
 namespace harken {
 namespace {
-
-// Over music, a CTC model writes a few scattered tokens that it is not sure of.
-Verdict judge(const CtcText& text, std::span<const TopTokens> rows,
-              std::span<const float> samples) {
-  constexpr size_t kFewTokens = 7;
-  constexpr float kSure = 0.9F;
-  constexpr float kUnsure = 0.7F;
-  const size_t count = text.token_rows.size();
-  float probability = 0;
-  for (const int row : text.token_rows) {
-    probability +=
-        std::exp(rows[row].logits[0] - rows[row].log_sum_exp) / static_cast<float>(count);
-  }
-  if (probability >= kSure) return Verdict::kSpeech;
-  const bool sparse = count * kSampleRate < samples.size() && count < loud_seconds(samples);
-  if (sparse && probability < kUnsure) return Verdict::kNoSpeech;
-  return sparse || count <= kFewTokens ? Verdict::kLikely : Verdict::kSpeech;
-}
 
 // A row is centred on its time, as in the official code. A token that holds for several rows is
 // as probable as the surest of them.
@@ -73,8 +53,7 @@ void read_sensevoice_rows(Task& task, std::span<const TopTokens> rows,
   task.hearing.token_count = static_cast<int>(text.token_rows.size());
   if (!has_words(text.text)) return;
   // A sentence outweighs the tag, since dropping it would lose speech without a trace.
-  const Verdict verdict =
-      judge(text, rows, task.request.from_features ? std::span<const float>() : task.samples);
+  const Verdict verdict = judge_tokens(task, rows, text.token_rows).verdict;
   if (verdict < (language == "nospeech" ? Verdict::kSpeech : Verdict::kLikely)) return;
 
   // Only now, so that no hotword makes speech of noise.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "audio/power.h"
 #include "text/ctc.h"
 #include "text/hotwords.h"
 
@@ -40,6 +41,24 @@ std::optional<std::vector<int>> best_ids(Task& task, std::span<const TopTokens> 
 
 float probability_of(int id, const TopTokens& row) {
   return std::exp(row.logits[std::ranges::find(row.ids, id) - row.ids] - row.log_sum_exp);
+}
+
+// Over music, these models write a few scattered tokens that they are not sure of.
+Judgement judge_tokens(const Task& task, std::span<const TopTokens> rows,
+                       std::span<const int> token_rows) {
+  constexpr size_t kFewTokens = 7;
+  constexpr float kSure = 0.9F;
+  constexpr float kUnsure = 0.7F;
+  const size_t count = token_rows.size();
+  float probability = 0;
+  for (const int row : token_rows) {
+    probability += probability_of(rows[row].ids[0], rows[row]) / static_cast<float>(count);
+  }
+  if (probability >= kSure) return {Verdict::kSpeech, probability};
+  const bool sparse = !task.request.from_features && count * kSampleRate < task.samples.size() &&
+                      count < loud_seconds(task.samples);
+  if (sparse && probability < kUnsure) return {Verdict::kNoSpeech, probability};
+  return {sparse || count <= kFewTokens ? Verdict::kLikely : Verdict::kSpeech, probability};
 }
 
 int TokenHead::language_of(const Task& task) const {

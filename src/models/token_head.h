@@ -21,6 +21,15 @@ std::optional<std::vector<int>> best_ids(Task& task, std::span<const TopTokens> 
 // `id` is one of the row's best.
 float probability_of(int id, const TopTokens& row);
 
+struct Judgement {
+  Verdict verdict;
+  float probability;  // the tokens' mean
+};
+
+// Whether the best tokens of `token_rows`, which are those with text, are those of speech.
+Judgement judge_tokens(const Task& task, std::span<const TopTokens> rows,
+                       std::span<const int> token_rows);
+
 // A runner's lanes share one. One thread uses it, and it must not outlive what it is given.
 class TokenHead {
  public:

@@ -210,7 +210,7 @@ TEST_P(Networks, ANonFiniteResultIsAnErrorForThatClipAlone) {
     for (const float poison : {NAN, INFINITY}) {
       const auto model = load(path);
       const auto runner = model->make_runner({.step_seconds = 10});
-      const Samples good = babble(1.5, 6);
+      const Samples good = babble(2, 6);
       Samples bad = good;
       bad[9000] = poison;
       Task spoiled = {.samples = bad};

@@ -68,6 +68,15 @@ TEST_P(TestParaformer, ThePipelineGivesThatTextToo) {
   }
 }
 
+TEST_P(TestParaformer, InventsNothingOverMusicThatPassesTheVad) {
+  const auto loaded = engine(to_utf8(model), true);
+  for (const char* name : {"jazz.ogg", "strings.ogg"}) {
+    const Transcript transcript = hear(*loaded, recording(concat("accuracy/nonspeech/", name)));
+    EXPECT_GT(transcript.token_count, 0);
+    EXPECT_EQ(transcript.text, "");
+  }
+}
+
 TEST_P(TestParaformer, AShortUtteranceKeepsItsOwnLanguage) {
   const Samples chinese = recording("toy/clips/zh-short.flac");
   const Samples sound = joined(

@@ -37,6 +37,17 @@ std::string language_of(std::string_view text) {
   return chinese > std::ranges::count(text, ' ') ? "zh" : "en";
 }
 
+// There is no tag for other sound, so a few tokens that are each more likely wrong count as that.
+bool is_speech(const Task& task, std::span<const TopTokens> rows,
+               std::span<const std::string> spellings) {
+  std::vector<int> token_rows;
+  for (int row = 0; row < spellings.size(); ++row) {
+    if (!spellings[row].empty()) token_rows.push_back(row);
+  }
+  const auto [verdict, probability] = judge_tokens(task, rows, token_rows);
+  return verdict == Verdict::kSpeech || (verdict == Verdict::kLikely && probability >= 0.5F);
+}
+
 std::vector<Word> time_words(std::span<const std::string> spellings, std::span<const int> ids,
                              std::span<const TopTokens> rows, std::span<const float> alphas,
                              int64_t length) {
@@ -101,8 +112,9 @@ void read_paraformer_rows(Task& task, std::span<const TopTokens> rows,
     text = clean_text(text);
   };
   spell();
-  // No hotword makes speech of noise.
-  if (task.request.hotwords && has_words(text)) {
+  // First, so that no hotword makes speech of noise.
+  const bool has_speech = has_words(text) && is_speech(task, rows, spellings);
+  if (has_speech && task.request.hotwords) {
     ids = search_rows(rows, head.table(*task.request.hotwords, [&](int id) {
       const Piece piece(vocabulary[id]);
       return concat(piece.text, piece.ends_word ? " " : "");
@@ -115,7 +127,7 @@ void read_paraformer_rows(Task& task, std::span<const TopTokens> rows,
   if (task.request.list_tokens) {
     for (const int id : ids) hearing.tokens.push_back({id, vocabulary[id]});
   }
-  if (!has_words(text)) return;
+  if (!has_speech || !has_words(text)) return;
   hearing.verdict = Verdict::kSpeech;
   hearing.language = task.request.language.empty() ? language_of(text) : task.request.language;
   Passage& passage =
