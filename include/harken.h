@@ -385,8 +385,8 @@ typedef struct harken_live_event {
   const char* added_text; /* what a FINAL adds to the text so far, with any space before it */
 } harken_live_event;
 
-/* Either options may be NULL. The callbacks in `request` are not used, and nothing in it need
- * outlive the call. The model must outlive the stream. */
+/* Either options may be NULL. Of `request`'s callbacks only `progress` is used, for what "auto"
+ * downloads in harken_live_next(). Only its user_data and the model must outlive the stream. */
 HARKEN_API harken_status harken_live_open(harken_model* model,
                                           const harken_transcribe_options* request,
                                           const harken_live_options* options, harken_live** live);

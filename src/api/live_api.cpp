@@ -6,8 +6,9 @@
 using namespace harken;
 
 struct harken_live {
-  harken_live(harken_model& model, const Order& order, const LiveOptions& options)
-      : stream(model.engine, order.request, order.script, options, model.log) {}
+  harken_live(harken_model& model, const Order& order, const LiveOptions& options,
+              const Observer& observer)
+      : stream(model.engine, order.request, order.script, options, observer) {}
 
   Live stream;
   std::optional<LiveEvent> latest;
@@ -27,8 +28,11 @@ harken_status harken_live_open(harken_model* model, const harken_transcribe_opti
     if (given.partial_ms < 0) chosen.partial_ms.reset();
     if (given.partial_ms > 0) chosen.partial_ms = given.partial_ms;
     if (given.pause_ms != 0) chosen.pause_ms = within(given.pause_ms, 300, 10000, "pause_ms");
-    const Order order = order_for(*required(model, "model"), complete(request));
-    return std::make_unique<harken_live>(*model, order, chosen);
+    const harken_transcribe_options wanted = complete(request);
+    const Order order = order_for(*required(model, "model"), wanted);
+    Observer observer = make_observer(nullptr, wanted.progress, wanted.user_data);
+    observer.on_log = model->log;
+    return std::make_unique<harken_live>(*model, order, chosen, observer);
   });
 }
 

@@ -19,11 +19,14 @@ Segment between(int64_t start, int64_t end) {
 }  // namespace
 
 Live::Live(Engine& engine, const Request& request, Script script, const LiveOptions& options,
-           decltype(Observer::on_log) log)
+           const Observer& observer)
     : engine_(engine),
       script_(script),
       options_(options),
-      observer_{std::move(log), [this](const Progress&) { return !is_cancelled_; }},
+      observer_{observer.on_log,
+                [this, report = observer.on_progress](const Progress& now) {
+                  return !is_cancelled_ && (!report || report(now));
+                }},
       resampler_(kName, {}),
       client_(engine.scheduler()),
       job_(engine, client_, SampleStream::live(), request, observer_,

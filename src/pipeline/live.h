@@ -34,7 +34,7 @@ class Live {
  public:
   // The request must have passed check_request().
   Live(Engine& engine, const Request& request, Script script, const LiveOptions& options,
-       decltype(Observer::on_log) log);
+       const Observer& observer);
 
   // Any thread may call these four.
   void push(std::span<const float> samples);

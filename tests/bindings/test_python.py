@@ -70,7 +70,7 @@ def test_a_transcript_outlives_its_model_and_can_be_pickled(harken, inputs):
         model.transcribe(inputs / "en-short.flac")
 
 
-class OnlyRead:
+class OnlyRead(io.BufferedIOBase):
     def __init__(self, data):
         self.file = io.BytesIO(data)
 
@@ -274,6 +274,16 @@ def test_a_model_by_name_downloads_into_a_folder_with_progress(harken, hub, inpu
     assert installed() == {"sensevoice"}
     harken.download_model("fsmn-vad", store)
     assert installed() == {"sensevoice", "fsmn-vad"}
+
+
+def test_a_download_within_a_live_stream_can_be_interrupted(harken, hub, samples, tmp_path):
+    def interrupt(now):
+        assert now[:2] == ("downloading", "sensevoice")
+        raise KeyboardInterrupt
+
+    model = harken.Model("auto", download_root=tmp_path / "empty", vad=False)
+    with pytest.raises(KeyboardInterrupt):
+        list(model.transcribe_live([samples], language="en", progress=interrupt))
 
 
 def test_a_damaged_file_is_a_warning_in_the_log(model, inputs, caplog):

@@ -17,6 +17,9 @@ public sealed record LiveOptions
 
     /// <summary>The silence that ends an utterance, from 0.3 to 10 s. By default 0.8 s.</summary>
     public TimeSpan? Pause { get; init; }
+
+    /// <summary>Gets the progress of what "auto" downloads.</summary>
+    public IProgress<HarkenProgress>? Progress { get; init; }
 }
 
 /// <summary>Each utterance has these in order, with any number of partial texts.</summary>
@@ -49,12 +52,13 @@ public sealed class LiveSession : IDisposable
 
     private readonly SpeechModel model;
     private readonly LiveHandle handle;
+    private readonly IProgress<HarkenProgress>? progress;
     private int hasReader;
     private int isDisposed;
 
     internal unsafe LiveSession(SpeechModel model, LiveOptions live, TranscribeOptions options)
     {
-        this.model = model;
+        (this.model, progress) = (model, live.Progress);
         using Call call = model.Begin();
         using var lease = new Lease(model.Handle);
         NativeTranscribeOptions request = options.ToNative(call);
@@ -149,7 +153,7 @@ public sealed class LiveSession : IDisposable
         {
             throw new InvalidOperationException("A live session's events can be read only once.");
         }
-        using Call call = model.Begin(cancellation: cancellation);
+        using Call call = model.Begin(progress, cancellation: cancellation);
         using var lease = new Lease(handle);
         using var either = CancellationTokenSource.CreateLinkedTokenSource(cancellation, call.Closing);
         using CancellationTokenRegistration waking = either.Token.Register(() => Native.harken_live_cancel(handle));

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 from ctypes import c_size_t
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, cast
@@ -76,6 +77,8 @@ def open_audio(audio: AudioLike) -> Handle:
             samples = as_samples(samples.T)
         options.samples, options.size = samples.ctypes.data, samples.size
         options.sample_rate, options.channels = sample_rate, samples.shape[1] if samples.ndim == 2 else 1
+    elif isinstance(source, io.TextIOBase):
+        raise TypeError("the audio's file is open as text. Open it in binary mode.")
     elif hasattr(source, "read"):
         options.read, options.user_data = _calls.read, source
         if name is None and isinstance(own_name := getattr(source, "name", None), str):

@@ -5,6 +5,7 @@ Callbacks run on the thread that made the call, so each finds its `Call` in a th
 
 import atexit
 import ctypes
+import io
 import logging
 import os
 import sys
@@ -104,7 +105,7 @@ def _read(call: Call, file: Any, buffer: int, size: int) -> int:
         if call.should_stop:
             raise call.failure or CancelledError("the call was cancelled")
         # read1 gives what a pipe has, without waiting for the rest.
-        data = getattr(file, "read1", file.read)(size)
+        data = file.read1(size) if isinstance(file, io.BufferedReader) else file.read(size)
     finally:
         call.is_reading = False
     if not isinstance(data, bytes) or len(data) > size:

@@ -13,7 +13,7 @@ from ._audio import Array, as_samples
 from ._calls import Call
 from ._native import Handle, library
 from ._options import transcribe_options
-from ._results import LiveEvent, read_segment
+from ._results import LiveEvent, Progress, read_segment
 
 _KINDS: Final = ("started", "partial", "stopped", "final")
 
@@ -28,6 +28,7 @@ class Live:
         channels: int = 1,
         partial_ms: int = 0,
         pause_ms: int = 0,
+        progress: Callable[[Progress], object] | None = None,
         **request: Any,
     ) -> None:
         options = _native.LiveOptions(
@@ -39,7 +40,7 @@ class Live:
             status = library().harken_live_open(model.pointer, transcribe_options(**request), options, handle.pointer)
             _native.check(status)
         self._handle: Handle | None = handle
-        self._open_model, self._channels = open_model, channels
+        self._open_model, self._channels, self._progress = open_model, channels, progress
         self._taking = threading.Lock()
         self._has_ended = False
 
@@ -76,7 +77,7 @@ class Live:
 
     def _next(self, timeout_ms: int) -> LiveEvent | None:
         pointer = POINTER(_native.LiveEvent)()
-        with self._taking, Call():
+        with self._taking, Call(self._progress):
             handle = self._open_handle()
             _native.check(library().harken_live_next(handle.pointer, timeout_ms, pointer))
             if not pointer:

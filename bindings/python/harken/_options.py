@@ -56,6 +56,8 @@ class LiveOptions(Request, total=False):
     """Of sound between two partial texts: 300 by default, and negative for none."""
     pause_ms: int
     """That ends an utterance: 800 by default."""
+    progress: Callable[[Progress], object] | None
+    """Gets the progress of what "auto" downloads."""
 
 
 def _choice(name: str, value: str, *choices: str) -> int:
