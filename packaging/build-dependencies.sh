@@ -169,7 +169,9 @@ build_headers() {
   cp -rL /usr/share/cmake/{CLI11,nlohmann_json} "$prefix/share/cmake"
   # This one expects to lie four folders below its prefix.
   cp -rL /usr/lib/*/cmake/utf8cpp "$prefix/utf8cpp/lib/cmake"
-  cp /usr/share/doc/libboost-dev/copyright "$licences/Boost.txt"
+  # The whole file has two megabytes of names.
+  sed -n '/^ Boost Software License - Version/,/^$/p' /usr/share/doc/libboost1.*-dev/copyright \
+    >"$licences/Boost.txt"
   cp /usr/share/doc/portaudio19-dev/copyright "$licences/PortAudio.txt"
   cp /usr/share/doc/libcli11-dev/copyright "$licences/CLI11.txt"
   cat /usr/share/{doc/libhwy-dev/copyright,common-licenses/Apache-2.0} >"$licences/Highway.txt"

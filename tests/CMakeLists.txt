@@ -15,6 +15,6 @@ function(harken_add_test name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 endfunction()
 
-foreach(part base weights text audio hub ops cuda models pipeline api trained)
+foreach(part base weights text audio hub ops cuda models pipeline api server trained)
   add_subdirectory(${part})
 endforeach()

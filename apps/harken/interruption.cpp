@@ -1,3 +1,4 @@
+#include <chrono>
 #include <mutex>
 #include <shared_mutex>
 #include <utility>
@@ -12,6 +13,7 @@ std::shared_mutex writers;
 
 std::mutex stop_mutex;
 std::function<void()> graceful_stop;
+std::chrono::steady_clock::time_point deaf_until;
 
 }  // namespace
 
@@ -34,7 +36,9 @@ GracefulStop::~GracefulStop() {
 
 bool stop_gracefully() {
   const std::lock_guard lock(stop_mutex);
-  if (!graceful_stop) return false;
+  const auto now = std::chrono::steady_clock::now();
+  if (!graceful_stop) return now < deaf_until;
+  deaf_until = now + std::chrono::milliseconds(300);  // `timeout`, for one, sends its signal twice
   std::exchange(graceful_stop, nullptr)();
   return true;
 }

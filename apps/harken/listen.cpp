@@ -109,8 +109,10 @@ void print_events(Live& live, bool as_json, Console& console) {
     if (is_final) console.clear_bar();
     if (as_json && (is_final || !text.empty())) {
       console.print(json_line(*event));
-    } else if (!text.empty()) {
-      is_final ? console.print(text + '\n') : console.show_partial(text);
+    } else if (is_final && !text.empty()) {
+      console.print(text + '\n');
+    } else if (!as_json && event->kind == HARKEN_LIVE_PARTIAL) {
+      console.show_partial(text);
     }
   }
 }
@@ -131,6 +133,8 @@ int listen(const ModelArguments& model, const ListenArguments& arguments, Consol
                                  .pause_ms = arguments.pause_ms};
   RequestOptions request(arguments.request);
   request.options.no_word_times = as_json ? 0 : 1;
+  request.options.progress = Console::on_progress;
+  request.options.user_data = &console;
 
   // The microphone comes first, so that a missing one costs no download.
   std::optional<Microphone> microphone;

@@ -68,7 +68,10 @@ class HttpConnection final : public Connection, public Exchange {
     stage_ = Stage::kHead;
     request_ = {};
     set_deadline(Clock::now() + (site_.is_draining ? kMoment : site_.options.idle));
-    if (is_watching_) return;  // that read comes back here
+    if (is_watching_) {  // that read comes back here
+      if (buffer_.size() > 0) socket_.cancel();
+      return;
+    }
     parser_.emplace();
     parser_->header_limit(32 << 10);
     parser_->body_limit(UINT64_MAX);  // the handler has its own
@@ -156,7 +159,7 @@ class HttpConnection final : public Connection, public Exchange {
     socket_.async_read_some(buffer_.prepare(kBlock - buffer_.size()),
                             guarded([this](const NetworkError& error, size_t size) {
                               is_watching_ = false;
-                              if (error) return close();
+                              if (error && error != asio::error::operation_aborted) return close();
                               buffer_.commit(size);
                               stage_ == Stage::kHead ? read_head() : watch();
                             }));

@@ -31,8 +31,8 @@ class Installation:
     def add_cuda13(self):
         return Path(shutil.copy(named("HARKEN_TEST_CUDA13"), self.folder / "harken-cuda13.kernels"))
 
-    def run(self, machine, *arguments, path="blackwell"):
-        """`machine` describes the driver, or is None for a machine that has none."""
+    def call(self, machine, *arguments, path="blackwell"):
+        """The arguments for subprocess. `machine` describes the driver, or is None for a machine that has none."""
         environment = os.environ | {"HARKEN_TEST_MACHINE": json.dumps(machine), "HARKEN_HOME": "store"}
         command = [self.program, *arguments]
         if self.wine:
@@ -44,8 +44,11 @@ class Installation:
             command.insert(0, "wine")
         elif machine is not None:
             environment["LD_LIBRARY_PATH"] = str(self.emulators / path)
+        return {"args": command, "cwd": self.folder, "env": environment, "encoding": "utf-8"}
+
+    def run(self, machine, *arguments, **options):
         return subprocess.run(
-            command, cwd=self.folder, env=environment, capture_output=True, encoding="utf-8", timeout=300, check=False
+            **self.call(machine, *arguments, **options), capture_output=True, timeout=300, check=False
         )
 
     def transcribe(self, machine, *arguments, **options):

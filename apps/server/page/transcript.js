@@ -22,7 +22,7 @@ export class Transcript {
     list.onclick = ({ target }) => {
       if (!target.dataset.start || player.hidden) return;
       player.currentTime = Number(target.dataset.start);
-      player.play();
+      player.play().catch(() => {}); // the player shows why itself
     };
     const follow = () => {
       this.#highlight(player.currentTime);
@@ -38,8 +38,11 @@ export class Transcript {
 
   /** @param {string} text */
   showPartial(text) {
+    // It follows the speaker, unless the reader has scrolled back.
+    const follows = this.list.getBoundingClientRect().bottom < innerHeight + 100;
     this.#partial.lastChild.textContent = text;
     this.list.append(this.#partial);
+    if (follows) this.#partial.scrollIntoView({ block: "nearest" });
   }
 
   /** @param {{start: number, text: string, language: ?string, emotion: ?string, event: ?string, words: object[]}} segment */

@@ -1,0 +1,93 @@
+"""What the server's benchmarks share: a server of their own on loopback, and a lean client."""
+
+import http.client
+import io
+import json
+import subprocess
+import sys
+import wave
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from measuring import SAMPLE_RATE, Command
+
+HOST = "127.0.0.1"
+LIVE_RATE = 24000
+BOUNDARY = "b7f0c1e94d2a4c38"
+
+
+@dataclass
+class Server:
+    pid: int
+    port: int
+
+    def resident_mb(self) -> float:
+        return int(Path(f"/proc/{self.pid}/status").read_text().split("VmRSS:")[1].split()[0]) * 1024 / 1e6
+
+    def metric(self, name: str) -> float:
+        connection = http.client.HTTPConnection(HOST, self.port)
+        connection.request("GET", "/metrics")
+        lines = connection.getresponse().read().decode().splitlines()
+        return next((float(line.split()[-1]) for line in lines if line.startswith(f"harken_{name} ")), 0)
+
+
+@contextmanager
+def serving(command: Command) -> Iterator[Server]:
+    """`command` is a `harken serve` without a port."""
+    with subprocess.Popen([*command, "--port", "0"], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout is not None
+            line = process.stdout.readline()
+            if not line:
+                sys.exit("the server did not start")
+            yield Server(process.pid, int(line.rsplit(":", 1)[1]))
+        finally:
+            process.terminate()
+
+
+def wave_bytes(samples: np.ndarray) -> bytes:
+    file = io.BytesIO()
+    with wave.open(file, "wb") as writer:
+        writer.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
+        writer.writeframes(samples.astype("<i2").tobytes())
+    return file.getvalue()
+
+
+def pcm(recording: Path) -> bytes:
+    """As a Realtime session takes it."""
+    command: Command = ["ffmpeg", "-v", "error", "-i", recording, "-ac", "1", "-ar", str(LIVE_RATE), "-f", "s16le", "-"]
+    return subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+
+
+def upload(audio: bytes) -> bytes:
+    """A whole request, so that sending it costs the client one system call."""
+    opening = f'--{BOUNDARY}\r\nContent-Disposition: form-data; name="file"; filename="clip.wav"\r\n\r\n'
+    body = opening.encode() + audio + f"\r\n--{BOUNDARY}--\r\n".encode()
+    head = (
+        f"POST /v1/audio/transcriptions HTTP/1.1\r\nHost: {HOST}\r\nContent-Length: {len(body)}\r\n"
+        f"Content-Type: multipart/form-data; boundary={BOUNDARY}\r\n\r\n"
+    )
+    return head.encode() + body
+
+
+class Client:
+    """One connection, kept alive."""
+
+    def __init__(self, port: int) -> None:
+        self.connection = http.client.HTTPConnection(HOST, port, timeout=120)
+        self.connection.connect()
+        self.reader = self.connection.sock.makefile("rb")
+
+    def ask(self, request: bytes) -> tuple[int, str]:
+        """The status, and the text if there is one. http.client's parser would take a tenth of a millisecond."""
+        self.connection.send(request)
+        status = int(self.reader.readline().split()[1])
+        headers = dict(line.split(b": ", 1) for line in iter(self.reader.readline, b"\r\n"))
+        return status, json.loads(self.reader.read(int(headers[b"Content-Length"]))).get("text", "")
+
+    def close(self) -> None:
+        self.reader.close()
+        self.connection.close()
