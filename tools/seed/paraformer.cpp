@@ -82,8 +82,10 @@ void write_paraformer(const Path& path, const SanmRecipe& recipe) {
   }
   add_feed_forward(file, "decoder.decoders3.0", recipe);
   file.add_norm("decoder.after_norm", recipe.width, 1, 1);
-  const SanmWriter::RowScale one = SanmWriter::constant(1);
-  file.add_linear("decoder.output_layer", recipe.vocabulary, recipe.width, one, one, 1);
+  // The biases vary as much as the sums do. As in speech, some tokens are then far more common than
+  // others, and fewer rows are near ties.
+  file.add_linear("decoder.output_layer", recipe.vocabulary, recipe.width, SanmWriter::constant(1),
+                  SanmWriter::constant(20), 1);
   file.write(path);
 }
 
