@@ -78,7 +78,6 @@ std::optional<Segment> Partials::take() {
   // A slow device rests for half as long as it worked, so that a final often finds it free.
   const double seconds = std::chrono::duration<double>(Clock::now() - sent_at_).count();
   due_ = std::max(due_, end + static_cast<int64_t>(1.5 * seconds * kSampleRate));
-  if (segment.text.empty()) return std::nullopt;
   return segment;
 }
 
