@@ -27,16 +27,19 @@ void Attention::attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, c
                           const Span* keys, const Fsmn* fsmn) {
   const std::span sequences(keys, queries.count);
   const int width = q.columns / heads;
+  const Arithmetic arithmetic = precision_ == Precision::kExact         ? Arithmetic::kF32
+                                : machine_.isa.multiply_bf16 != nullptr ? Arithmetic::kBf16
+                                                                        : Arithmetic::kInt16;
   offsets_.assign(1, 0);
   for (const Span& sequence : sequences) {
-    offsets_.push_back(offsets_.back() + heads * Head::bytes(precision_, sequence.length, width));
+    offsets_.push_back(offsets_.back() + heads * Head::bytes(arithmetic, sequence.length, width));
   }
   if (offsets_.back() == 0) return;
   auto* memory = machine_.shared.panels.reserve<std::byte>(offsets_.back());
   const auto head_of = [&](size_t i, int head) {
     const int length = sequences[i].length;
-    return Head(machine_, precision_,
-                memory + offsets_[i] + head * Head::bytes(precision_, length, width), length,
+    return Head(machine_, arithmetic,
+                memory + offsets_[i] + head * Head::bytes(arithmetic, length, width), length,
                 width);
   };
 
@@ -47,7 +50,7 @@ void Attention::attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads, c
           const Span columns = {head * width, width};
           const Head packed = head_of(i, head);
           packed.store(first, part_of(k, rows, columns), part_of(v, rows, columns));
-          if (end == sequences[i].length) packed.clear_steps_from(end);
+          if (end == sequences[i].length) packed.clear_from(end);
         }
       });
 

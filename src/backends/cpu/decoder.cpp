@@ -44,10 +44,12 @@ void align_columns(Matrix out, Matrix weights, Span run, bool accumulate, Worksp
 
 class CpuDecoder final : public DecoderOps {
  public:
-  CpuDecoder(Machine& machine, Precision precision) : machine_(machine), precision_(precision) {}
+  CpuDecoder(Machine& machine, Precision precision)
+      : machine_(machine),
+        arithmetic_(precision == Precision::kFast ? Arithmetic::kInt16 : Arithmetic::kF32) {}
 
   size_t cache_bytes(int capacity, int width) const override {
-    return round_up(Head::bytes(precision_, capacity, kDecoderHead) * (width / kDecoderHead),
+    return round_up(Head::bytes(arithmetic_, capacity, kDecoderHead) * (width / kDecoderHead),
                     kBufferAlignment);
   }
 
@@ -170,8 +172,8 @@ class CpuDecoder final : public DecoderOps {
 
   Head cached_head(void* cache, CacheSection section, int head) const {
     std::byte* memory = static_cast<std::byte*>(cache) + section.offset +
-                        head * Head::bytes(precision_, section.capacity, kDecoderHead);
-    return {machine_, precision_, memory, section.capacity, kDecoderHead};
+                        head * Head::bytes(arithmetic_, section.capacity, kDecoderHead);
+    return {machine_, arithmetic_, memory, section.capacity, kDecoderHead};
   }
 
   // Calls task(rows, head's columns, head, workspace) for each head of each run of rows that share
@@ -200,7 +202,7 @@ class CpuDecoder final : public DecoderOps {
   }
 
   Machine& machine_;
-  Precision precision_;
+  Arithmetic arithmetic_;  // never bf16, whose tiles one query could not fill
   std::vector<Span> runs_;
 };
 

@@ -1,5 +1,4 @@
-// Attention with one head: in f32 under kExact, and otherwise in int16 with a scale for each query,
-// key and value.
+// Attention with one head.
 #pragma once
 
 #include <algorithm>
@@ -19,6 +18,12 @@ constexpr int kLargestKey = 4095;
 // Queries whose scores are in memory together.
 constexpr int kQueryBlock = 96;
 
+enum class Arithmetic {
+  kF32,
+  kInt16,  // with a scale for each query, key and value
+  kBf16,   // for instruction sets that have that product
+};
+
 // One head's keys and values, laid out for Product. With n values in a word:
 //   keys    [capacity / 16][width / n][16] words, for scores = queries · keys
 //   values  [width / 16][capacity / n][16] words, for out = weights · values
@@ -26,17 +31,18 @@ constexpr int kQueryBlock = 96;
 // The encoder makes one in scratch memory, and a cache section is a row of them.
 class Head {
  public:
-  static size_t bytes(Precision precision, int capacity, int width) {
-    const size_t per_key = precision == Precision::kFast ? sizeof(int16_t) * width + sizeof(float)
-                                                         : sizeof(float) * width;
-    return 2 * per_key * round_up(capacity, kPanel);
+  static size_t bytes(Arithmetic arithmetic, int capacity, int width) {
+    const size_t per_value = arithmetic == Arithmetic::kF32 ? sizeof(float) : sizeof(int16_t);
+    const size_t per_key =
+        per_value * width + (arithmetic == Arithmetic::kInt16 ? sizeof(float) : 0);
+    return 2 * per_key * padded(arithmetic, capacity);
   }
 
-  Head(const Machine& machine, Precision precision, std::byte* memory, int capacity, int width)
+  Head(const Machine& machine, Arithmetic arithmetic, std::byte* memory, int capacity, int width)
       : machine_(machine),
-        is_int16_(precision == Precision::kFast),
+        arithmetic_(arithmetic),
         width_(width),
-        capacity_(round_up(capacity, kPanel)),
+        capacity_(padded(arithmetic, capacity)),
         keys_(memory),
         values_(keys_ + matrix_bytes()),
         scales_(reinterpret_cast<float*>(values_ + matrix_bytes())) {}
@@ -50,12 +56,17 @@ class Head {
     }
   }
 
-  // Whole panels of steps are multiplied, and stale bytes past the last position would often be
-  // subnormal numbers, which are very slow on Intel's processors.
-  void clear_steps_from(int position) const {
-    if (!is_int16_) return;
-    for (float* steps : {scales_, scales_ + capacity_})
-      std::fill(steps + position, steps + capacity_, 0);
+  // The padding past the last position is multiplied too. Stale steps would often be subnormal
+  // numbers, which are very slow on Intel's processors, and stale bf16 values could be NaN.
+  void clear_from(int position) const {
+    if (is_int16()) {
+      for (float* steps : {scales_, scales_ + capacity_})
+        std::fill(steps + position, steps + capacity_, 0);
+    }
+    for (size_t at = 0; is_bf16() && at < matrix_bytes(); at += value_panel_bytes()) {
+      std::fill(values_ + at + words(position) * kLineBytes, values_ + at + value_panel_bytes(),
+                std::byte());
+    }
   }
 
   // Takes over the first `count` positions of a head of the same shape.
@@ -64,7 +75,7 @@ class Head {
     for (size_t at = 0; at < matrix_bytes(); at += value_panel_bytes()) {
       std::memcpy(values_ + at, other.values_ + at, static_cast<size_t>(words(count)) * kLineBytes);
     }
-    if (!is_int16_) return;
+    if (!is_int16()) return;
     for (const int first : {0, capacity_})
       std::copy_n(other.scales_ + first, count, scales_ + first);
   }
@@ -73,14 +84,15 @@ class Head {
   // base 2, in the workspace's sums.
   Matrix score(Matrix q, int keys, Workspace& workspace) const {
     const float softness = std::numbers::log2e_v<float> / std::sqrt(static_cast<float>(width_));
+    const Matrix scores = workspace.sums.matrix(q.rows, padded(arithmetic_, keys));
+    const Matrix queries = is_f32() ? q : workspace.row.matrix(q.rows, words(width_));
     float factors[kQueryBlock];
     std::fill_n(factors, q.rows, 1);
-    const Matrix queries = is_int16_ ? workspace.row.matrix(q.rows, words(width_)) : q;
-    if (is_int16_) machine_.kernels.round_to_int16(queries, factors, q, kLargestKey);
+    if (is_int16()) machine_.kernels.round_to_int16(queries, factors, q, kLargestKey);
+    if (is_bf16()) machine_.kernels.round_to_bf16(queries, q);
     for (int r = 0; r < q.rows; ++r) factors[r] *= softness;
-    const Matrix scores = workspace.sums.matrix(q.rows, keys);
     multiply(product(), scores, queries, {keys_, key_panel_bytes()},
-             {.column_scales = is_int16_ ? scales_ : nullptr, .row_scales = factors});
+             {.column_scales = is_int16() ? scales_ : nullptr, .row_scales = factors});
     return scores;
   }
 
@@ -95,22 +107,35 @@ class Head {
   }
 
  private:
-  Multiply* product() const {
-    return is_int16_ ? machine_.isa.multiply_int16 : machine_.isa.multiply_f32;
+  static int padded(Arithmetic arithmetic, int keys) {
+    return round_up(keys, arithmetic == Arithmetic::kBf16 ? 2 * kPanel : kPanel);
   }
-  int words(int values) const { return is_int16_ ? ceil_div(values, 2) : values; }
+  bool is_f32() const { return arithmetic_ == Arithmetic::kF32; }
+  bool is_int16() const { return arithmetic_ == Arithmetic::kInt16; }
+  bool is_bf16() const { return arithmetic_ == Arithmetic::kBf16; }
+  Multiply* product() const {
+    const InstructionSet& isa = machine_.isa;
+    return is_f32() ? isa.multiply_f32 : is_int16() ? isa.multiply_int16 : isa.multiply_bf16;
+  }
+  int words(int values) const { return is_f32() ? values : ceil_div(values, 2); }
   size_t matrix_bytes() const {
     return static_cast<size_t>(capacity_) * words(width_) * kWordBytes;
   }
   size_t key_panel_bytes() const { return static_cast<size_t>(words(width_)) * kLineBytes; }
   size_t value_panel_bytes() const { return static_cast<size_t>(words(capacity_)) * kLineBytes; }
 
+  // To 16 bits. Only int16 has steps and a limit.
+  void round(Matrix words, Matrix in, int first_step, int limit) const {
+    if (is_bf16()) return machine_.kernels.round_to_bf16(words, in);
+    machine_.kernels.round_to_int16(words, scales_ + first_step, in, limit);
+  }
+
   // These two take positions within one panel.
   void store_keys(int first, Matrix keys) const {
     alignas(kLineBytes) float rounded[kPanel][kWidestHead / 2];
-    if (is_int16_) {
+    if (!is_f32()) {
       const Matrix words = {rounded, keys.rows, width_ / 2, kWidestHead / 2};
-      machine_.kernels.round_to_int16(words, scales_ + first, keys, kLargestKey);
+      round(words, keys, first, kLargestKey);
       keys = words;
     }
     write_to_panel(keys_ + first / kPanel * key_panel_bytes() + first % kPanel * kWordBytes,
@@ -121,7 +146,7 @@ class Head {
     const auto line = [&](int column, int word) {
       return values_ + column / kPanel * value_panel_bytes() + word * kLineBytes;
     };
-    if (!is_int16_) {
+    if (is_f32()) {
       for (int c = 0; c < width_; c += kPanel) {
         for (int r = 0; r < values.rows; ++r)
           std::memcpy(line(c, first + r), values.row<float>(r) + c, kLineBytes);
@@ -135,8 +160,8 @@ class Head {
     for (int c = 0; c < odd * width_; ++c) {
       rounded[0][c] = reinterpret_cast<const uint16_t*>(line(c, first / 2))[c % kPanel * 2];
     }
-    machine_.kernels.round_to_int16({rounded[odd], values.rows, width_ / 2, kWidestHead / 2},
-                                    scales_ + capacity_ + first, values, kLargestValue);
+    round({rounded[odd], values.rows, width_ / 2, kWidestHead / 2}, values, capacity_ + first,
+          kLargestValue);
     std::fill_n(rounded[end], width_, 0);
     for (int c = 0; c < width_; c += kPanel) {
       auto* __restrict to = reinterpret_cast<uint16_t*>(line(c, first / 2));
@@ -155,20 +180,24 @@ class Head {
     const int most_keys = keys + growth * (q.rows - 1);
     const Matrix scores = score(q, most_keys, workspace);
     float factors[kQueryBlock];
-    const Matrix weights = is_int16_ ? workspace.inputs.matrix(q.rows, words(most_keys)) : scores;
+    const int depth = words(is_bf16() ? scores.columns : most_keys);
+    const Matrix weights =
+        is_f32() ? scores.slice_columns(0, depth) : workspace.inputs.matrix(q.rows, depth);
     for (int r = 0; r < q.rows; ++r) {
       const int count = keys + growth * r;
       auto* row = weights.row<float>(r);
-      factors[r] = is_int16_ ? kernels.weigh_int16(reinterpret_cast<std::byte*>(row),
-                                                   scores.row<float>(r), count, scales_ + capacity_)
-                             : kernels.weigh_f32(row, count);
+      auto* bytes = reinterpret_cast<std::byte*>(row);
+      factors[r] = is_f32()    ? kernels.weigh_f32(row, count)
+                   : is_bf16() ? kernels.weigh_bf16(bytes, scores.row<float>(r), count)
+                               : kernels.weigh_int16(bytes, scores.row<float>(r), count,
+                                                     scales_ + capacity_);
       std::fill(row + words(count), row + weights.columns, 0);
     }
     multiply(product(), out, weights, {values_, value_panel_bytes()}, {.row_scales = factors});
   }
 
   const Machine& machine_;
-  bool is_int16_;
+  Arithmetic arithmetic_;
   int width_;
   int capacity_;
   std::byte* keys_;

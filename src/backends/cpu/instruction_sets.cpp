@@ -58,7 +58,7 @@ std::vector<InstructionSet> native_instruction_sets() {
   constexpr uint32_t kAvxState = 0x6;
   constexpr uint32_t kAvx512State = 0xE0;
   constexpr uint32_t kTileState = 0x60000;
-  constexpr uint32_t kAmxTileAndInt8 = 3 << 24;
+  constexpr uint32_t kAmxBf16TileAndInt8 = 1 << 22 | 3 << 24;
   constexpr uint32_t kAvxVnni = 1 << 4;
   const Leaf basic = cpuid(1, 0);
   const Leaf extended = cpuid(7, 0);
@@ -71,10 +71,11 @@ std::vector<InstructionSet> native_instruction_sets() {
       has_all(extended.ebx, bit_AVX512F | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW);
 
   std::vector<InstructionSet> sets;
-  if (has_avx512 && has_all(state, kTileState) && has_all(extended.edx, kAmxTileAndInt8) &&
+  if (has_avx512 && has_all(state, kTileState) && has_all(extended.edx, kAmxBf16TileAndInt8) &&
       may_use_amx()) {
     sets.push_back({"amx", "AMX", row_kernels(RowTarget::kAvx512), avx512::multiply_f32,
-                    avx512::multiply_int16, amx::multiply_int8, 128, 16, 1e12});
+                    avx512::multiply_int16, amx::multiply_int8, 128, 16, 1e12, nullptr,
+                    amx::multiply_bf16});
   }
   if (has_avx512 && is_zen5_or_later()) {
     sets.push_back({"avx512-zen5", "AVX-512 VNNI", row_kernels(RowTarget::kAvx512),

@@ -106,6 +106,23 @@ void round_to_int16(Matrix words, float* steps, Matrix in, int limit) {
   }
 }
 
+// Highway's own conversion truncates.
+HWY_INLINE void store_bf16(Floats v, void* out, int index) {
+  const hn::Rebind<uint16_t, FloatTag> narrow;
+  const hn::RebindToUnsigned<FloatTag> wide;
+  const auto bits = hn::Add(hn::BitCast(wide, v), hn::Set(wide, 0x8000));
+  hn::StoreU(hn::TruncateTo(narrow, hn::ShiftRight<16>(bits)), narrow,
+             static_cast<uint16_t*>(out) + index);
+}
+
+void round_to_bf16(Matrix words, Matrix in) {
+  for (int r = 0; r < in.rows; ++r) {
+    for (int i = 0; i < in.columns; i += kLanes) {
+      store_bf16(Whole{i}.load(in.row<float>(r)), words.row<float>(r), i);
+    }
+  }
+}
+
 void apply_gelu(Matrix x) {
   for (int r = 0; r < x.rows; ++r) {
     float* row = x.row<float>(r);
@@ -170,6 +187,15 @@ float weigh_int16(std::byte* weights, float* scores, int count, const float* val
   if (kLanes == 1 && count % 2 != 0)
     std::memset(weights + 2 * count, 0, 2);  // the last word's rest
   return step / sum_of(mass);
+}
+
+float weigh_bf16(std::byte* weights, const float* scores, int count) {
+  const float peak = largest(scores, count);
+  return 1 / sum_over(count, [&](auto at) HWY_ATTR {
+           const Floats weight = at.fill_rest(exp2_below<true>(at.load(scores), peak), 0);
+           store_bf16(weight, weights, at.index);
+           return weight;
+         });
 }
 
 // kRows rows of an FSMN's output at a few places, whose sums hide each other's latency. `v` starts
@@ -285,10 +311,10 @@ int find_above(const float* values, int first, int count, float threshold) {
   return i;
 }
 
-constexpr RowKernels kKernels = {normalise, round_to_int8, round_to_int16, apply_gelu,
-                                 weigh_f32, weigh_int16,   fsmn,           shape_frame,
-                                 power,     floored_log,   floored_affine, ban,
-                                 largest,   sum_exp,       find_above};
+constexpr RowKernels kKernels = {
+    normalise,      round_to_int8, round_to_int16, round_to_bf16, apply_gelu, weigh_f32,
+    weigh_int16,    weigh_bf16,    fsmn,           shape_frame,   power,      floored_log,
+    floored_affine, ban,           largest,        sum_exp,       find_above};
 
 }  // namespace
 }  // namespace harken::cpu::HWY_NAMESPACE

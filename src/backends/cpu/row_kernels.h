@@ -20,6 +20,7 @@ struct RowKernels {
   // over 127 or `limit`, or NaN if it is not finite. Rows are whole panels long.
   void (*round_to_int8)(Matrix words, float* steps, Matrix in, int offset);
   void (*round_to_int16)(Matrix words, float* steps, Matrix in, int limit);
+  void (*round_to_bf16)(Matrix words, Matrix in);  // of whole panels too
 
   // In place.
   void (*gelu)(Matrix x);
@@ -29,6 +30,7 @@ struct RowKernels {
   // panel.
   float (*weigh_f32)(float* scores, int count);
   float (*weigh_int16)(std::byte* weights, float* scores, int count, const float* value_steps);
+  float (*weigh_bf16)(std::byte* weights, const float* scores, int count);
 
   // Rows [first, end) of Ops::fsmn for one sequence, which is all of `out` and `v`.
   void (*fsmn)(Matrix out, Matrix v, const Memory& memory, int first, int end, bool accumulate);

@@ -1,6 +1,6 @@
-// The int8 product for AMX. A tile holds 16 rows of 16 words, so 16 lines of a panel are a tile
-// as they lie. Tiles 0 to 3 hold the sums of 32 rows by two panels, 4 and 5 hold `a`, and 6 and 7
-// hold `b`. The rules in finish.h hold here.
+// The int8 and bf16 products for AMX. A tile holds 16 rows of 16 words, so 16 lines of a panel are
+// a tile as they lie. Tiles 0 to 3 hold the sums of 32 rows by two panels, 4 and 5 hold `a`, and 6
+// and 7 hold `b`. The rules in finish.h hold here.
 #include <immintrin.h>
 
 #include <cstdint>
@@ -16,9 +16,32 @@ struct alignas(64) Configuration {
   uint8_t palette = 1;
   uint8_t reserved[15] = {};
   uint16_t row_bytes[16] = {64, 64, 64, 64, 64, 64, 64, 64};
-  uint8_t rows[16] = {16, 16, 16, 16, 16, 16, 16, 16};
+  uint8_t rows[16] = {};
 };
-constexpr Configuration kConfiguration;
+
+// For each product, because the caller's thread may run other AMX code in between.
+void configure_tiles(uint8_t height) {
+  const Configuration tiles = {
+      .rows = {height, height, height, height, height, height, kSide, kSide}};
+  // GCC 12's intrinsic claims to read only the first 8 bytes.
+  asm volatile("ldtilecfg %0" ::"m"(tiles));
+}
+
+struct Int8Tiles {
+  using Vector = int32_t __attribute__((vector_size(64)));
+  template <int kSums, int kA, int kB>
+  static void add() {
+    asm volatile("tdpbusd %%tmm%c2, %%tmm%c1, %%tmm%c0" ::"i"(kSums), "i"(kA), "i"(kB));
+  }
+};
+
+struct Bf16Tiles {
+  using Vector = float __attribute__((vector_size(64)));
+  template <int kSums, int kA, int kB>
+  static void add() {
+    asm volatile("tdpbf16ps %%tmm%c2, %%tmm%c1, %%tmm%c0" ::"i"(kSums), "i"(kA), "i"(kB));
+  }
+};
 
 // GCC 12's intrinsics for these two take the stride as a long, which has 32 bits on Windows.
 template <int kTile>
@@ -46,6 +69,7 @@ struct Prefetcher {
 };
 
 // Sums that have left the tiles. The vector units finish them while the next ones are multiplied.
+template <class Vector>
 class Backlog {
  public:
   explicit Backlog(const Product& product) : product_(product) {}
@@ -62,7 +86,7 @@ class Backlog {
     }
     top_ = upper;
     next_ = first;
-    end_ = lower + kSide;
+    end_ = lower + kSide < product_.rows ? lower + kSide : product_.rows;
     column_ = column;
   }
 
@@ -73,7 +97,6 @@ class Backlog {
   }
 
  private:
-  using Vector = int32_t __attribute__((vector_size(64)));
   using Row = Vector[2];
 
   template <int kRows>
@@ -93,9 +116,9 @@ class Backlog {
 };
 
 // Two panels by the 16 rows from `upper` on and, if kBoth, the 16 from `lower` on.
-template <bool kBoth>
+template <class Kind, bool kBoth>
 void multiply_tiles(const Product& product, int upper, int lower, int panel, Prefetcher& ahead,
-                    Backlog& backlog) {
+                    Backlog<typename Kind::Vector>& backlog) {
   const size_t stride = product.a_stride_bytes;
   const std::byte* left = product.b + panel * product.panel_stride_bytes;
   const std::byte* right = left + product.panel_stride_bytes;
@@ -106,17 +129,45 @@ void multiply_tiles(const Product& product, int upper, int lower, int panel, Pre
   for (int k = 0; k < product.depth; k += kSide) {
     load_tile<4>(product.a + upper * stride + k * kWordBytes, stride);
     load_tile<6>(left + k * kLineBytes, kLineBytes);
-    _tile_dpbusd(0, 4, 6);
+    Kind::template add<0, 4, 6>();
     load_tile<7>(right + k * kLineBytes, kLineBytes);
-    _tile_dpbusd(1, 4, 7);
+    Kind::template add<1, 4, 7>();
     if constexpr (kBoth) {
       load_tile<5>(product.a + lower * stride + k * kWordBytes, stride);
-      _tile_dpbusd(2, 5, 6);
-      _tile_dpbusd(3, 5, 7);
+      Kind::template add<2, 5, 6>();
+      Kind::template add<3, 5, 7>();
     }
     ahead.step();
     backlog.finish(4);
   }
+}
+
+// The panels are even in number, and the depth is whole tiles.
+template <class Kind>
+void multiply(const Product& product, int lines_ahead) {
+  const int height = product.rows < kSide ? product.rows : kSide;
+  configure_tiles(static_cast<uint8_t>(height));
+  Prefetcher ahead = {
+      reinterpret_cast<uintptr_t>(product.b) + product.panels * product.panel_stride_bytes,
+      lines_ahead};
+  // The last tile of rows overlaps the one before it, so all have one height.
+  const int last = product.rows - height;
+  Backlog<typename Kind::Vector> backlog(product);
+  for (int panel = 0; panel < product.panels; panel += 2) {
+    fetch_columns(product.finish, panel * kPanel, 2);
+    int row = 0;
+    for (; row < last; row += 2 * kSide) {
+      const int lower = row + kSide < last ? row + kSide : last;
+      multiply_tiles<Kind, true>(product, row, lower, panel, ahead, backlog);
+      backlog.template take<true>(row, row, lower, panel * kPanel);
+    }
+    if (row < product.rows) {
+      multiply_tiles<Kind, false>(product, last, last, panel, ahead, backlog);
+      backlog.template take<false>(row, last, last, panel * kPanel);
+    }
+  }
+  backlog.finish(2 * kSide);
+  _tile_release();
 }
 
 }  // namespace
@@ -126,30 +177,10 @@ void multiply_int8(const Product& product) {
   if (product.rows < kSide || product.panels % 2 != 0 || product.depth % kSide != 0) {
     return avx512::multiply_int8(product);
   }
-  // Set each time, because the caller's thread may run other AMX code in between.
-  _tile_loadconfig(&kConfiguration);
   const int passes = (product.rows + 2 * kSide - 1) / (2 * kSide);
-  Prefetcher ahead = {
-      reinterpret_cast<uintptr_t>(product.b) + product.panels * product.panel_stride_bytes,
-      (2 * kSide + passes - 1) / passes};
-  // The last tile of rows overlaps the one before it, so none is ever partial.
-  const int last = product.rows - kSide;
-  Backlog backlog(product);
-  for (int panel = 0; panel < product.panels; panel += 2) {
-    fetch_columns(product.finish, panel * kPanel, 2);
-    int row = 0;
-    for (; row < last; row += 2 * kSide) {
-      const int lower = row + kSide < last ? row + kSide : last;
-      multiply_tiles<true>(product, row, lower, panel, ahead, backlog);
-      backlog.take<true>(row, row, lower, panel * kPanel);
-    }
-    if (row < product.rows) {
-      multiply_tiles<false>(product, last, last, panel, ahead, backlog);
-      backlog.take<false>(row, last, last, panel * kPanel);
-    }
-  }
-  backlog.finish(2 * kSide);
-  _tile_release();
+  multiply<Int8Tiles>(product, (2 * kSide + passes - 1) / passes);
 }
+
+void multiply_bf16(const Product& product) { multiply<Bf16Tiles>(product, 0); }
 
 }  // namespace harken::cpu::amx

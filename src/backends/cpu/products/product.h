@@ -1,6 +1,6 @@
 // The one matrix product behind linear layers, attention and the filter bank.
 //
-// It works on 32-bit words, each of which holds one f32, two int16 or four int8 values:
+// It works on 32-bit words, each of which holds one f32, two int16 or bf16, or four int8 values:
 //   sums[r][16 p + c] = Σ_k a[r][k] · b[p][k][c]
 // where · is the dot product of two words. Sums are f32 or int32, and each is added up in the
 // order of k, so its bits do not depend on how the work is split.
@@ -85,6 +85,7 @@ Multiply multiply_int16;
 }
 namespace amx {
 Multiply multiply_int8;
-}
+Multiply multiply_bf16;  // only for an even count of panels, and a depth that is a multiple of 16
+}  // namespace amx
 
 }  // namespace harken::cpu
