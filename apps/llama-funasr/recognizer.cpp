@@ -69,6 +69,13 @@ Model load(const RecognizerProgram& program, const Arguments& given) {
   const harken_model_options options = local_options(backend_named(given.backend));
   try {
     try {
+      // A Whisper folder would be copied into the store.
+      if (is_folder(path_from_utf8(given.model))) {
+        throw Failure(concat(
+            '"', given.model,
+            "\" is a folder. Name a GGUF file, which `harken convert` makes of a checkpoint.\n",
+            program.load_failure));
+      }
       return Model(as_path(given.model), options);
     } catch (const Exception& error) {
       // A missing device is named before a bad model, and "auto" loads none.

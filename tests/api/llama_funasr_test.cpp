@@ -140,6 +140,9 @@ TEST_F(LlamaFunAsr, ErrorsComeInTheirOrderWithTheirWords) {
   EXPECT_THAT(refusal("vad", "-m x -a y"), EndsWith("\nread audio failed\n"));
   EXPECT_THAT(refusal("vad", "-m x -a talk.wav"), EndsWith("\nvad failed\n"));
 
+  seed::write_whisper("whisper", kSmallWhisper);
+  EXPECT_THAT(refusal("sensevoice", "-m whisper -a talk.wav"), EndsWith("\nload gguf failed\n"));
+
   std::string bytes = read_file("paraformer.gguf");
   bytes[bytes.find("predictor.cif_output.bias")] = 'x';
   write_file("lacking.gguf", bytes);
