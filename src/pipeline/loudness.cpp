@@ -47,7 +47,11 @@ Clip audible(Clip clip, float peak) {
 }
 
 Clip audible(Clip clip) {
-  // Nearly every clip shows within a few samples that it is loud enough.
+  // Nearly every clip shows within a few scattered samples that it is loud enough.
+  constexpr size_t kGap = 2003;
+  for (size_t i = 0; i < clip.samples.size(); i += kGap) {
+    if (!is_faint(std::abs(clip.samples[i]))) return clip;
+  }
   if (!std::ranges::all_of(clip.samples, [](float sample) { return is_faint(std::abs(sample)); })) {
     return clip;
   }

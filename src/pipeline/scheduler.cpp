@@ -116,9 +116,11 @@ void Scheduler::Client::flush() {
   scheduler_.wake_.notify_one();
 }
 
-void Scheduler::Client::wait(std::chrono::milliseconds timeout) {
+void Scheduler::Client::wait(std::chrono::milliseconds timeout, std::chrono::milliseconds awake) {
+  const auto bedtime = std::chrono::steady_clock::now() + awake;
+  while (!has_news_ && std::chrono::steady_clock::now() < bedtime) std::this_thread::yield();
   std::unique_lock lock(mutex_);
-  news_.wait_for(lock, timeout, [&] { return has_news_; });
+  news_.wait_for(lock, timeout, [&] { return has_news_.load(); });
   has_news_ = false;
 }
 

@@ -67,8 +67,9 @@ class Scheduler::Client {
 
   // Hands over all that was staged at once, so that it can share a batch.
   void flush();
-  // Returns when a ticket has been finished since the last call, or after `timeout`.
-  void wait(std::chrono::milliseconds timeout);
+  // Returns when a ticket has been finished since the last call, or after `timeout`. It stays awake
+  // for `awake` before that time begins.
+  void wait(std::chrono::milliseconds timeout, std::chrono::milliseconds awake = {});
   // Ends that wait, or the next. Any thread may call it.
   void wake();
 
@@ -80,7 +81,7 @@ class Scheduler::Client {
   std::vector<Entry> staged_;
   std::mutex mutex_;  // for the news
   std::condition_variable news_;
-  bool has_news_ = false;
+  std::atomic<bool> has_news_ = false;
 };
 
 // One input's tickets. Sources take turns, so a long input does not starve a short one.

@@ -11,6 +11,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::milliseconds kProgressInterval(50);
+// Going to sleep and being woken added a tenth to a clip's time on an H100.
+constexpr std::chrono::milliseconds kAwakeForGpu(4);
 
 }  // namespace
 
@@ -63,7 +65,9 @@ std::vector<Outcome> transcribe(Engine& engine, std::vector<Input> inputs, const
     }
     client.flush();
     engine.announce_moves(observer);
-    if (!progressed) client.wait(kProgressInterval);
+    if (progressed) continue;
+    const bool is_alone_on_gpu = engine.open_jobs() == 1 && engine.device()->is_gpu();
+    client.wait(kProgressInterval, is_alone_on_gpu ? kAwakeForGpu : std::chrono::milliseconds());
   }
   return outcomes;
 }
