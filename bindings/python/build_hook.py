@@ -33,7 +33,7 @@ def compile_here(root: Path) -> tuple[str, list[Path]]:
     return tag, [root / "build/bin/harken", root / "build/lib/libharken.so.0"]
 
 
-class NativeFiles(BuildHookInterface):  # type: ignore[type-arg]
+class NativeFiles(BuildHookInterface):  # type: ignore[type-arg, misc, unused-ignore]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         archive = os.environ.get("HARKEN_WHEEL_ARCHIVE")
         tag, paths = take_from_archive(Path(archive).resolve()) if archive else compile_here(Path(self.root))

@@ -3,17 +3,18 @@ using System.Threading.Channels;
 
 namespace Harken.Interop;
 
-/// <summary>Native calls block, so each gets a thread of its own rather than starve the pool.</summary>
+/// <summary>Turns blocking calls into tasks and asynchronous sequences.</summary>
 internal static class Background
 {
-    private const TaskCreationOptions Options =
-        TaskCreationOptions.LongRunning | TaskCreationOptions.DenyChildAttach;
+    private const TaskCreationOptions Options = TaskCreationOptions.HideScheduler | TaskCreationOptions.DenyChildAttach;
+
+    private static readonly BlockingScheduler Scheduler = new();
 
     public static Task<T> Run<T>(Func<T> work, CancellationToken cancellation) =>
-        Task.Factory.StartNew(work, cancellation, Options, TaskScheduler.Default);
+        Task.Factory.StartNew(work, cancellation, Options, Scheduler);
 
     public static Task Run(Action work, CancellationToken cancellation) =>
-        Task.Factory.StartNew(work, cancellation, Options, TaskScheduler.Default);
+        Task.Factory.StartNew(work, cancellation, Options, Scheduler);
 
     /// <summary>Yields what <paramref name="work"/> hands over. Leaving early cancels it, and waits for it to end.</summary>
     public static async IAsyncEnumerable<T> Produce<T>(
