@@ -47,6 +47,7 @@ std::string Metrics::text(const harken_model_info& model, bool is_healthy, int c
   single("requests_in_flight", "gauge", "Files being uploaded or transcribed.", requests_in_flight);
   single("upload_bytes", "gauge", "The size of those.", upload_bytes);
   single("live_sessions", "gauge", "Open Realtime sessions.", live_sessions);
+  single("live_backlog_bytes", "gauge", "Their sound that waits.", live_backlog_bytes);
   single("live_partials_total", "counter", "Partial texts sent.", partials);
   single("live_finals_total", "counter", "Final texts sent.", finals);
   family("audio_seconds_total", "counter", "Sound that has been taken in.");

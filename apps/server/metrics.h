@@ -16,6 +16,7 @@ class Metrics {
   std::atomic<int64_t> requests_in_flight = 0;
   std::atomic<int64_t> upload_bytes = 0;
   std::atomic<int64_t> live_sessions = 0;
+  std::atomic<int64_t> live_backlog_bytes = 0;
   std::atomic<int64_t> file_audio_ms = 0;
   std::atomic<int64_t> live_audio_us = 0;
   std::atomic<int64_t> partials = 0;

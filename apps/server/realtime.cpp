@@ -13,6 +13,7 @@ namespace {
 
 using Ending = Stretch::Ending;
 
+constexpr int64_t kBytesPerSecond = HARKEN_SAMPLE_RATE * sizeof(float);
 constexpr uint16_t kGoingAway = 1001;
 constexpr uint16_t kInternalError = 1011;
 
@@ -44,6 +45,8 @@ class Session final : public Conversation {
     describe(sender_.is_beta ? "transcription_session.created" : "session.created");
   }
 
+  ~Session() override { context_.metrics.live_backlog_bytes -= backlog_bytes_; }
+
   void on_message(std::string_view text) override {
     if (is_shutting_down_) return;
     Json event;
@@ -57,13 +60,16 @@ class Session final : public Conversation {
     }
   }
 
+  // A client's pings wait behind the audio that is not read, and it may give up on them. So beyond
+  // its own few seconds, a session may take from a store that all share.
   bool is_full() override {
     constexpr size_t kMostStretches = 16;
-    constexpr double kLongestBacklog = 30;
+    constexpr int64_t kOwnBytes = 30 * kBytesPerSecond;
     const std::lock_guard lock(mutex_);
-    double backlog = 0;
-    for (const auto& stretch : stretches_) backlog += stretch->live.backlog_seconds();
-    return stretches_.size() >= kMostStretches || backlog > kLongestBacklog;
+    count_backlog();
+    const int64_t shared_bytes = int64_t{context_.limits.upload_mb} << 20;
+    return stretches_.size() >= kMostStretches ||
+           (backlog_bytes_ > kOwnBytes && context_.metrics.live_backlog_bytes > shared_bytes);
   }
 
   void on_shutdown() override {
@@ -91,6 +97,7 @@ class Session final : public Conversation {
         items.follow(*stretch);
         const std::lock_guard lock(mutex_);
         stretches_.pop_front();
+        count_backlog();
       }
       sender_.socket->close(kGoingAway, "the server is stopping");
     } catch (...) {
@@ -102,6 +109,14 @@ class Session final : public Conversation {
   }
 
  private:
+  // Under the lock.
+  void count_backlog() {
+    double seconds = 0;
+    for (const auto& stretch : stretches_) seconds += stretch->live.backlog_seconds();
+    const int64_t bytes = std::llround(seconds * kBytesPerSecond);
+    context_.metrics.live_backlog_bytes += bytes - std::exchange(backlog_bytes_, bytes);
+  }
+
   std::shared_ptr<Stretch> first_stretch() {
     std::unique_lock lock(mutex_);
     news_.wait(lock, [&] { return !stretches_.empty() || is_shutting_down_; });
@@ -206,6 +221,7 @@ class Session final : public Conversation {
   std::mutex mutex_;
   std::condition_variable news_;
   std::deque<std::shared_ptr<Stretch>> stretches_;
+  int64_t backlog_bytes_ = 0;      // as last counted
   bool is_shutting_down_ = false;  // only the network thread sets it
 };
 

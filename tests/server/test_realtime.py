@@ -28,15 +28,17 @@ def test_partials_come_during_speech_and_the_final_at_the_pause(sensevoice):
     assert len({event["event_id"] for event in events}) == len(events)
 
 
-def test_finals_are_the_files_even_when_sent_far_faster_than_speech(sensevoice):
-    file = sensevoice.post(file=clip("en-90s").read_bytes(), response_format="verbose_json")[2]
-    with Session(sensevoice.port) as session:
+def test_finals_are_the_files_even_when_sent_far_faster_than_speech(start):
+    server = start("--max-upload-mb", "2")  # which holds 33 s, so the client has to be held back
+    file = server.post(file=clip("en-90s").read_bytes(), response_format="verbose_json")[2]
+    with Session(server.port) as session:
         session.configure(format={"type": "audio/pcm", "rate": 16000})
         session.append(pcm(clip("en-90s"), 16000))
         finals = [event for event in session.commit() if event.get("transcript")]
     assert [(f["start"], f["end"], f["transcript"]) for f in finals] == [
         (s["start"], s["end"], s["text"]) for s in file["segments"]
     ]
+    eventually(lambda: server.metric("live_backlog_bytes") == 0)
 
 
 @pytest.mark.parametrize(("name", "encoding"), [("audio/pcmu", "mulaw"), ("audio/pcma", "alaw")])
