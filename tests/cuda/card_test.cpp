@@ -1,6 +1,7 @@
 // What only the CUDA back end does, and so tests/ops does not cover. These need a card.
 #include <numeric>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "models/lanes.h"
@@ -126,8 +127,6 @@ TEST_F(CardTest, EndingALayerAtOnceGivesTheBitsOfItsParts) {
   const Matrix hidden = matrix(rows, 4 * kWidth, operand);
   ops->linear(context, {put(input), rows, kWidth, kWidth}, *out, {});
 
-  // So small a share of the card that these few rows are a large batch.
-  ops->use_lane(0, 64);
   const auto run = [&](bool at_once) {
     const Matrix x = {put(input), rows, kWidth, kWidth};
     const Matrix projected = matrix(rows, kWidth, operand);
@@ -136,7 +135,11 @@ TEST_F(CardTest, EndingALayerAtOnceGivesTheBitsOfItsParts) {
     return std::pair(get(x.row<float>(0), input.size()),
                      get(projected.row<uint8_t>(0), input.size() * size_of(operand)));
   };
-  EXPECT_TRUE(run(true) == run(false));
+  const auto in_parts = run(false);
+  EXPECT_TRUE(run(true) == in_parts);
+  // So small a share of the card that these few rows are a large batch.
+  ops->use_lane(0, 64);
+  EXPECT_TRUE(run(true) == in_parts);
 }
 
 TEST_F(CardTest, LanesKeepTheirOwnScratchAndRecordings) {
@@ -156,10 +159,13 @@ TEST_F(CardTest, LanesKeepTheirOwnScratchAndRecordings) {
     ops->use_lane(lane, lanes);
     ops->upload(in.row<float>(lane * kRows),
                 std::as_bytes(std::span(input).subspan(lane * kValues, kValues)));
-    ops->replay({this}, [&] {
-      ops->linear(out.slice_rows(lane * kRows, kRows), in.slice_rows(lane * kRows, kRows), *layer,
+    const auto multiply = [&](Matrix to) {
+      ops->linear(to.slice_rows(lane * kRows, kRows), in.slice_rows(lane * kRows, kRows), *layer,
                   {});
-    });
+    };
+    ops->replay({this}, [&] { multiply(alone); });
+    ops->download({}, nullptr);
+    ops->replay({this}, [&] { multiply(out); });  // only this one is recorded
   }
   for (int lane = 0; lane < lanes; ++lane) {
     ops->use_lane(lane, lanes);
@@ -216,21 +222,35 @@ TEST_F(CardTest, KeepsRecentRecordingsAndForgetsOldOnes) {
   const Matrix x = {put(std::vector{0.0F}), 1, 1, 1};
   const Matrix one = {put(std::vector{1.0F}), 1, 1, 1};
   const int32_t* index = put(std::vector{0});
-  int recordings = 0;
+  int runs = 0;
   const auto add_one = [&](int key) {
     ops->replay({this, {key}}, [&] {
-      ++recordings;
+      ++runs;
       ops->gather_rows(x, one, index, true);
     });
   };
+  // Work runs plainly the first time, and is recorded the second.
   for (int key = 1; key <= 500; ++key) add_one(key), add_one(0);
-  EXPECT_EQ(recordings, 501);
-  add_one(1);
-  EXPECT_EQ(recordings, 502);
+  EXPECT_EQ(runs, 502);
+  for (int i = 0; i < 3; ++i) add_one(1);
+  EXPECT_EQ(runs, 504);
   ops->allocate(1).reset();
   add_one(1);
-  EXPECT_EQ(recordings, 503);
-  EXPECT_EQ(get(x.row<float>(0), 1)[0], 1002);
+  EXPECT_EQ(runs, 505);
+  EXPECT_EQ(get(x.row<float>(0), 1)[0], 1004);
+}
+
+TEST_F(CardTest, LanesTakeTurnsAtRecording) {
+  int runs = 0;
+  const auto runs_in_a_round = [&] {
+    for (int lane = 0; lane < 2; ++lane) {
+      ops->use_lane(lane, 2);
+      ops->replay({this}, [&] { ++runs; });
+    }
+    ops->download({}, nullptr);
+    return std::exchange(runs, 0);
+  };
+  for (const int expected : {2, 2, 1, 0}) EXPECT_EQ(runs_in_a_round(), expected);
 }
 
 TEST_F(CardTest, RecordingsOutliveTheGrowthOfScratchMemory) {
@@ -246,7 +266,8 @@ TEST_F(CardTest, RecordingsOutliveTheGrowthOfScratchMemory) {
   };
   const std::vector<float> expected = first_row(1);
   EXPECT_NE(expected[0], 0);
-  for (const int rows : {3000, kMostRows, 1, 3000}) EXPECT_EQ(first_row(rows), expected) << rows;
+  for (const int rows : {1, 3000, 3000, kMostRows, 1, 3000})
+    EXPECT_EQ(first_row(rows), expected) << rows;
 }
 
 TEST_F(CardTest, AFailureWhileRecordingLeavesTheCardUsable) {

@@ -83,10 +83,28 @@ TEST(Plans, LeanProductsFitTheCardInOneWave) {
 
 TEST(Plans, OnlyHoppersCubinEndsALayerAtOnce) {
   for (Card card : cards()) {
-    EXPECT_EQ(plan_layer_end(card, 10944).has_value(), card.architecture == 90) << card.name;
+    EXPECT_EQ(plan_layer_end(card, 10944, 1536).has_value(), card.architecture == 90) << card.name;
     card.runs_ptx = true;
-    EXPECT_FALSE(plan_layer_end(card, 10944)) << card.name;
+    EXPECT_FALSE(plan_layer_end(card, 10944, 1536)) << card.name;
   }
+}
+
+TEST(Plans, ClustersCoverTheirRowsInOneWave) {
+  int planned = 0;
+  for (const int multiprocessors : {16, 78, 114, 132}) {
+    const Card card = {"Hopper", 90, multiprocessors, 0, 99 * kKb, 228 * kKb};
+    for (int rows = 1; rows < 700; ++rows) {
+      const auto plan = plan_layer_end(card, rows, 1536);
+      if (!plan || plan->launch.cluster == 1) continue;
+      ++planned;
+      const int clusters = plan->launch.x / plan->launch.cluster;
+      EXPECT_LE(plan->height, kSplitEndRows);
+      EXPECT_LE(plan->launch.x, multiprocessors);
+      EXPECT_GE(clusters * plan->height, rows);
+      EXPECT_LT((clusters - 1) * plan->height, rows);
+    }
+  }
+  EXPECT_GT(planned, 1000);
 }
 
 TEST(Plans, TiledProductsFitTheCardWithKernelsThatItHas) {
@@ -116,7 +134,7 @@ TEST(Plans, AttentionFitsTheCardWithKernelsThatItHas) {
       for (const int head_width : {64, 128}) {
         for (const int count : {1, 128}) {
           const AttentionPlan plan =
-              plan_attention(card, {nullptr, count, 504}, 4, head_width, type, false);
+              plan_attention(card, {nullptr, count, 504}, 4, head_width, type);
           EXPECT_LE(plan.launch.shared_bytes, card.shared_per_block) << card.name;
           ASSERT_TRUE(card.has(plan.kernel)) << card.name;
           EXPECT_TRUE(

@@ -32,6 +32,7 @@ struct Launch {
   int threads = kBlock;
   int shared_bytes = 0;
   bool spread = false;  // each block is worth a multiprocessor of its own, if there are enough
+  int cluster = 1;      // blocks along x that run together and reach each other's shared memory
 };
 
 }  // namespace harken::cuda

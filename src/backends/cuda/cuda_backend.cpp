@@ -19,7 +19,7 @@ struct CudaFilterBank : FilterBank {
   LogMelArguments arguments;  // the fields that do not change
 };
 
-// Appends each filter's non-zero run to `runs`.
+// Puts each filter's non-zero run in a column of `runs`.
 MelTables tabulate(const FilterBankSpec& spec, std::vector<float>& runs) {
   MelTables tables = {};
   for (int k = 0; k < spec.dft_size; ++k) {
@@ -35,9 +35,9 @@ MelTables tabulate(const FilterBankSpec& spec, std::vector<float>& runs) {
     int end = bins;
     while (first < end && filter[first] == 0) ++first;
     while (first < end && filter[end - 1] == 0) --end;
-    tables.runs[mel] = {static_cast<int16_t>(first), static_cast<int16_t>(end - first),
-                        static_cast<int32_t>(runs.size())};
-    runs.insert(runs.end(), filter + first, filter + end);
+    tables.runs[mel] = {static_cast<int16_t>(first), static_cast<int16_t>(end - first)};
+    runs.resize(std::max<size_t>(runs.size(), static_cast<size_t>(end - first) * kMostMels));
+    for (int bin = first; bin < end; ++bin) runs[(bin - first) * kMostMels + mel] = filter[bin];
   }
   return tables;
 }
@@ -112,7 +112,7 @@ class CudaOps final : public Ops {
     arguments.frames = frames.spans;
     arguments.samples = samples;
     arguments.clips = clips;
-    device_.launch(kernel::log_mel, {ceil_div(frames.longest, kFramesPerBlock), frames.count},
+    device_.launch(kernel::log_mel, {ceil_div(frames.longest, kBlockWarps), frames.count},
                    arguments);
   }
 
@@ -197,8 +197,7 @@ class CudaOps final : public Ops {
  private:
   void attend(AttentionArguments arguments, int heads, const Batch& batch) {
     const AttentionPlan plan =
-        plan_attention(device_.card(), batch, heads, arguments.q.columns / heads, arguments.q.type,
-                       arguments.memory.out.data != nullptr);
+        plan_attention(device_.card(), batch, heads, arguments.q.columns / heads, arguments.q.type);
     arguments.height = plan.height;
     device_.launch(plan.kernel, plan.launch, arguments);
   }

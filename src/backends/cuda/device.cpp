@@ -59,6 +59,7 @@ void Device::use_lane(int lane, int lanes) {
   lane_ = &wanted;
   card_.is_shared = lanes > 1;
   card_.multiprocessors = ceil_div(multiprocessors_, lanes);
+  if (!card_.is_shared) retired_.clear();
 }
 
 void Device::drain() const {
@@ -78,7 +79,8 @@ void Device::load_kernels(const std::string& image) {
     int fixed = 0;
     call(action, &Driver::cuModuleGetFunction, &function, module, name);
     call(action, &Driver::cuFuncGetAttribute, &fixed, kFunctionStaticShared, function);
-    const int most = functions_.size() == kernel::layer_end.index
+    const auto index = static_cast<int>(functions_.size());
+    const int most = index == kernel::layer_end.index || index == kernel::split_layer_end.index
                          ? kEndSharedBytes
                          : std::max(card_.shared_per_block, spreading_bytes_);
     call(action, &Driver::cuFuncSetAttribute, function, kFunctionMostDynamicShared, most - fixed);
@@ -93,17 +95,30 @@ size_t Device::free_memory() const {
   return free;
 }
 
-Handle<void*> Device::allocate_plain(size_t bytes) const {
+Handle<void*> Device::allocate_plain(size_t bytes) {
   Address address = 0;
-  const Result result = try_call(&Driver::cuMemAlloc, &address, std::max<size_t>(bytes, 1));
+  const auto ask = [&] {
+    return try_call(&Driver::cuMemAlloc, &address, std::max<size_t>(bytes, 1));
+  };
+  Result result = ask();
+  if (result != kSuccess && !retired_.empty()) {
+    retired_.clear();
+    result = ask();
+  }
   if (result != kSuccess) {
     driver_.check(result,
                   concat("allocate ", ceil_div<size_t>(bytes, 1 << 20), " MB on the ", card_.name));
   }
-  return {reinterpret_cast<void*>(address), [this](void* memory) {
-            drain();
-            try_call(&Driver::cuMemFree, address_of(memory));
-          }};
+  return {reinterpret_cast<void*>(address), [this](void* memory) { release(memory); }};
+}
+
+// Freeing waits for every lane, which would make lanes that all need more memory run in turn.
+void Device::release(void* memory) {
+  Handle<void*> freed(memory, [this](void* unused) {
+    drain();
+    try_call(&Driver::cuMemFree, address_of(unused));
+  });
+  if (card_.is_shared) retired_.push_back(std::move(freed));
 }
 
 Buffer Device::allocate(size_t bytes) {
@@ -115,7 +130,10 @@ Buffer Device::allocate(size_t bytes) {
   return {plain.release(), std::move(release)};
 }
 
-void Device::wait() const { call("finish its work", &Driver::cuStreamSynchronize, stream()); }
+void Device::wait() {
+  call("finish its work", &Driver::cuStreamSynchronize, stream());
+  has_recorded_ = false;
+}
 
 void* Device::scratch(Scratch purpose, size_t bytes) {
   Growing& slot = lane_->scratch[static_cast<size_t>(purpose)];
@@ -150,13 +168,16 @@ void Device::launch(int kernel, const Launch& shape, const void* arguments) {
   // layer of 504 rows on an H100 from 44 to 39 microseconds.
   const bool spreads =
       overlaps && shape.spread && int64_t{shape.x} * shape.y * shape.z <= card_.multiprocessors;
-  LaunchAttribute overlap = {kLaunchBeforePredecessorEnds, {1}};
+  std::array<LaunchAttribute, 2> attributes = {};
+  unsigned count = 0;
+  if (overlaps) attributes[count++] = {kLaunchBeforePredecessorEnds, {1}};
+  if (shape.cluster > 1) attributes[count++] = {kLaunchInClusters, {shape.cluster, 1, 1}};
   const LaunchConfig config = {{size(shape.x), size(shape.y), size(shape.z)},
                                {size(shape.threads), 1, 1},
                                size(std::max(shape.shared_bytes, spreads ? spreading_bytes_ : 0)),
                                stream(),
-                               &overlap,
-                               overlaps ? 1U : 0U};
+                               attributes.data(),
+                               count};
   void* parameters[] = {const_cast<void*>(arguments)};
   const Result result = try_call(&Driver::cuLaunchKernelEx, &config, functions_.at(kernel),
                                  parameters, static_cast<void**>(nullptr));
@@ -190,16 +211,22 @@ Device::Recording Device::record(const std::function<void()>& work) {
 void Device::replay(const ReplayKey& key, const std::function<void()>& work) {
   if (open_recording_ != nullptr) return work();
   const RecordingKey whole_key = {key, lane_, card_.multiprocessors};
-  auto found = recordings_.find(whole_key);
-  if (found == recordings_.end()) {
-    if (recordings_.size() == kMostRecordings) {
-      recordings_.erase(std::ranges::min_element(
-          recordings_, {}, [](const auto& entry) { return entry.second.last_use; }));
-    }
-    found = recordings_.emplace(whole_key, record(work)).first;
+  const bool is_new = !recordings_.contains(whole_key);
+  if (is_new && recordings_.size() == kMostRecordings) {
+    recordings_.erase(std::ranges::min_element(
+        recordings_, {}, [](const auto& entry) { return entry.second.last_use; }));
   }
-  found->second.last_use = ++replays_;
-  call("launch a graph", &Driver::cuGraphLaunch, found->second.graph.get(), stream());
+  Recording& recording = recordings_[whole_key];
+  recording.last_use = ++replays_;
+  if (!recording.graph) {
+    // Recording takes twice as long as launching, and the card gets nothing to do meanwhile. So
+    // work must come twice to be recorded, and lanes take turns.
+    if (is_new || (card_.is_shared && has_recorded_)) return work();
+    recording = record(work);
+    recording.last_use = replays_;
+    has_recorded_ = true;
+  }
+  call("launch a graph", &Driver::cuGraphLaunch, recording.graph.get(), stream());
 }
 
 }  // namespace harken::cuda

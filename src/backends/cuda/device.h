@@ -23,6 +23,7 @@ class Device {
  public:
   // Throws if the card cannot load `code`.
   Device(const Driver& driver, const CardFacts& facts, const Code& code);
+  ~Device() { card_.is_shared = false; }
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
 
@@ -49,7 +50,7 @@ class Device {
 
   size_t free_memory() const;
   Buffer allocate(size_t bytes);
-  void wait() const;
+  void wait();
   // For destructors, which cannot report a failure.
   void drain() const;
 
@@ -75,7 +76,7 @@ class Device {
  private:
   struct Recording {
     std::vector<std::shared_ptr<void>> scratch;
-    Handle<GraphExec> graph;
+    Handle<GraphExec> graph;  // null until the work has come again
     uint64_t last_use = 0;
   };
   struct Growing {
@@ -101,7 +102,8 @@ class Device {
 
   void load_kernels(const std::string& image);
 
-  Handle<void*> allocate_plain(size_t bytes) const;
+  Handle<void*> allocate_plain(size_t bytes);
+  void release(void* memory);
   void launch(int kernel, const Launch& shape, const void* arguments);
   Recording record(const std::function<void()>& work);
 
@@ -120,6 +122,8 @@ class Device {
   std::map<RecordingKey, Recording> recordings_;
   Recording* open_recording_ = nullptr;
   uint64_t replays_ = 0;
+  bool has_recorded_ = false;           // since the last wait()
+  std::vector<Handle<void*>> retired_;  // to be freed once lanes no longer share the card
 };
 
 }  // namespace harken::cuda

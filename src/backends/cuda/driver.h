@@ -41,6 +41,7 @@ constexpr unsigned kStreamNonBlocking = 1;
 constexpr unsigned kEventWithoutTiming = 2;
 constexpr int kCaptureRelaxed = 2;
 
+constexpr int kLaunchInClusters = 4;
 constexpr int kLaunchBeforePredecessorEnds = 6;
 
 struct LaunchAttribute {

@@ -12,6 +12,12 @@ int queue_bytes(const Card& card, int columns) {
   return card.architecture >= 80 ? kQueuedSteps * columns * kStepBytes : 0;
 }
 
+// As far as a multiprocessor's shared memory goes.
+int blocks_together(const Card& card, const Launch& launch) {
+  constexpr int kSystemShared = 1024;
+  return card.shared_per_multiprocessor / (launch.shared_bytes + kSystemShared);
+}
+
 ResidentPlan resident_plan(const Card& card, const ProductShape& shape, const ResidentTile& tile,
                            int warps, int slices, int rounds) {
   const int rows = round_up(tile.rows, card.has_mma() ? 16 : 8);
@@ -33,8 +39,8 @@ constexpr ResidentTile kProductTiles[] = {
     {kernel::resident_8x8, 8, 8},     {kernel::resident_16x16, 16, 16},
     {kernel::resident_32x32, 32, 32}, {kernel::resident_64x32, 64, 32},
     {kernel::resident_96x32, 96, 32}, {kernel::resident_128x32, 128, 32}};
-constexpr ResidentTile kHeadTiles[] = {{kernel::head_32x32, 32, 32},
-                                       {kernel::head_128x32, 128, 32}};
+constexpr ResidentTile kHeadTiles[] = {
+    {kernel::head_32x32, 32, 32}, {kernel::head_64x32, 64, 32}, {kernel::head_128x32, 128, 32}};
 
 struct LeanTile {
   Kernel<ResidentArguments> kernel;
@@ -73,12 +79,9 @@ double clocks(const Card& card, const ProductShape& shape, const ResidentPlan& p
   const double waits = 1600 * std::ceil(rows / warps / rows_at_once(tile.rows)) +
                        14 * (plan.slices - 1) + rounds * (560 + 0.4 * inputs / plan.slices);
 
-  constexpr int kSystemShared = 1024;
   const bool few_registers = tile.rows < (card.has_mma() ? kTallTile : 16);
   const int most_warps = few_registers ? 16 : 8;  // that the registers allow
-  const int together =
-      std::clamp(card.shared_per_multiprocessor / (plan.launch.shared_bytes + kSystemShared), 1,
-                 most_warps / warps);
+  const int together = std::clamp(blocks_together(card, plan.launch), 1, most_warps / warps);
   // Other lanes fill what a last wave leaves idle, but only once this lane fills its own share.
   const double grid = 1.0 * plan.launch.x * plan.launch.y / card.multiprocessors;
   const double blocks = card.is_shared ? std::max<double>(grid, together) : std::ceil(grid);
@@ -152,11 +155,28 @@ std::optional<LeanPlan> plan_lean(const Card& card, const ProductShape& shape, L
   return std::nullopt;
 }
 
-std::optional<Launch> plan_layer_end(const Card& card, int rows) {
+std::optional<LayerEndPlan> plan_layer_end(const Card& card, int rows, int next_outputs) {
+  if (!card.has(kernel::layer_end)) return std::nullopt;
+  // A cluster lies within one of the card's groups of up to 18 multiprocessors. A group has room
+  // for two, but they share its bandwidth.
+  const int groups = card.multiprocessors / 18;
+  constexpr int kLeastSplitRows = 12;  // below this, separate products are faster
+  if (!card.is_shared && rows > kLeastSplitRows * groups && rows <= 2 * kSplitEndRows * groups &&
+      next_outputs % kEndWidth == 0 && next_outputs <= kEndHidden) {
+    const int height = ceil_div(rows, rows <= kSplitEndRows * groups ? groups : 2 * groups);
+    return LayerEndPlan{kernel::split_layer_end,
+                        {.x = kSplitEndBlocks * ceil_div(rows, height),
+                         .threads = kSplitEndBlock,
+                         .shared_bytes = kEndSharedBytes,
+                         .cluster = kSplitEndBlocks},
+                        height};
+  }
   const int tiles = ceil_div(rows, kEndRows);
   // A block takes some 60 microseconds on an H100, which separate products beat below 2,000 rows.
-  if (!card.has(kernel::layer_end) || 4 * tiles < card.multiprocessors) return std::nullopt;
-  return Launch{.x = tiles, .threads = kEndBlock, .shared_bytes = kEndSharedBytes};
+  if (4 * tiles < card.multiprocessors || next_outputs % (2 * kPaddedOutputs) != 0)
+    return std::nullopt;
+  return LayerEndPlan{kernel::layer_end,
+                      {.x = tiles, .threads = kEndBlock, .shared_bytes = kEndSharedBytes}};
 }
 
 TiledPlan plan_tiled(const Card& card, const ProductShape& shape, TiledInput input) {
@@ -171,6 +191,9 @@ TiledPlan plan_tiled(const Card& card, const ProductShape& shape, TiledInput inp
     return ceil_div(tiled.launch.x * tiled.launch.y, card.multiprocessors);
   };
   if (input == TiledInput::kBF16ToRound) {
+    // With mma.sync, two small blocks hide each other's waits, if the card has room for them.
+    const TiledPlan paired = plan(kernel::tiled_rounding_64x256, 64, 256);
+    if (!card.has(kernel::layer_end) && blocks_together(card, paired.launch) >= 2) return paired;
     const TiledPlan shorter = plan(kernel::tiled_rounding_96x256, 96, 256);
     const TiledPlan taller = plan(kernel::tiled_rounding_128x256, 128, 256);
     return 4 * waves(shorter) < 5 * waves(taller) ? shorter : taller;
@@ -184,7 +207,7 @@ TiledPlan plan_tiled(const Card& card, const ProductShape& shape, TiledInput inp
 }
 
 AttentionPlan plan_attention(const Card& card, const Batch& batch, int heads, int head_width,
-                             Type type, bool with_memory) {
+                             Type type) {
   const bool narrow = head_width == 64;
   if (type == Type::kF32) {
     return {narrow ? kernel::exact_attention_64 : kernel::exact_attention_128,
@@ -202,18 +225,17 @@ AttentionPlan plan_attention(const Card& card, const Batch& batch, int heads, in
   const bool tall = blocks(128) > 3 * card.multiprocessors / 2;
   if (card.has(kernel::wgmma_attention_128) && blocks(128) > card.multiprocessors) {
     return {narrow ? kernel::wgmma_attention_64 : kernel::wgmma_attention_128,
-            {ceil_div(batch.longest, 128) * (with_memory ? 2 : 1), heads, batch.count, kBlock,
+            {ceil_div(batch.longest, 128), heads, batch.count, kBlock,
              (128 + 4 * kAttentionKeys) * 2 * head_width},
             128};
   }
   const int most_rows = tall ? 128 : 64;
   // A block's warps share the bandwidth of shared memory, so spread them while the card has room.
-  const int branches = with_memory ? 2 : 1;
   int height = most_rows;
-  while (height > 32 && blocks(height / 2) * branches <= card.multiprocessors) height /= 2;
+  while (height > 32 && blocks(height / 2) <= card.multiprocessors) height /= 2;
   return {tall ? (narrow ? kernel::attention_128x64 : kernel::attention_128x128)
                : (narrow ? kernel::attention_64x64 : kernel::attention_64x128),
-          {ceil_div(batch.longest, height) * branches, heads, batch.count, kAttentionBlock,
+          {ceil_div(batch.longest, height), heads, batch.count, kAttentionBlock,
            (most_rows + 4 * kAttentionKeys) * 2 * head_width, true},
           height};
 }

@@ -45,8 +45,14 @@ struct LeanPlan {
 // Nothing unless one of these kernels can take all the rows in one wave of blocks.
 std::optional<LeanPlan> plan_lean(const Card& card, const ProductShape& shape, LeanForm form);
 
-// Nothing if the card lacks layer_end, or separate products are faster.
-std::optional<Launch> plan_layer_end(const Card& card, int rows);
+struct LayerEndPlan {
+  Kernel<LayerEndArguments> kernel;
+  Launch launch;
+  int height = 0;
+};
+
+// Nothing if the card lacks these kernels, or separate products are faster.
+std::optional<LayerEndPlan> plan_layer_end(const Card& card, int rows, int next_outputs);
 
 enum class TiledInput { kInt8, kBF16, kBF16ToRound };
 
@@ -63,8 +69,7 @@ struct AttentionPlan {
   int height = 0;
 };
 
-// Only bf16 attention can take the memory block along.
 AttentionPlan plan_attention(const Card& card, const Batch& batch, int heads, int head_width,
-                             Type type, bool with_memory);
+                             Type type);
 
 }  // namespace harken::cuda

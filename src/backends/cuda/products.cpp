@@ -202,23 +202,22 @@ bool Products::end_layer_at_once(Matrix x, Matrix projected, Matrix context,
            linear.inputs == inputs;
   };
   const Linear* next = layer.next;
-  const std::optional<Launch> plan = plan_layer_end(device_.card(), x.rows);
+  const auto plan = plan_layer_end(device_.card(), x.rows, next != nullptr ? next->outputs : 0);
   if (!plan || context.type != Type::kBF16 || !has_shape(layer.out, kEndWidth, kEndWidth) ||
       !has_shape(layer.up, kEndHidden, kEndWidth) ||
       !has_shape(layer.down, kEndWidth, kEndHidden) ||
-      (next != nullptr &&
-       !has_shape(*next, round_up(next->outputs, 2 * kPaddedOutputs), kEndWidth))) {
+      (next != nullptr && !has_shape(*next, next->outputs, kEndWidth))) {
     return false;
   }
   context.rows = projected.rows = x.rows;
-  device_.launch(
-      kernel::layer_end, *plan,
-      {x,
-       context,
-       projected,
-       {weights_of(layer.out), weights_of(layer.up), weights_of(layer.down),
-        next != nullptr ? weights_of(*next) : Weights{}},
-       {row_norm(layer.norm), row_norm(next != nullptr ? layer.next_norm : layer.norm)}});
+  device_.launch(plan->kernel, plan->launch,
+                 {x,
+                  context,
+                  projected,
+                  {weights_of(layer.out), weights_of(layer.up), weights_of(layer.down),
+                   next != nullptr ? weights_of(*next) : Weights{}},
+                  {row_norm(layer.norm), row_norm(next != nullptr ? layer.next_norm : layer.norm)},
+                  plan->height});
   return true;
 }
 
@@ -240,7 +239,9 @@ void Products::top_tokens(TopTokens* out, Matrix in, const Weights& head, const 
     const TopArguments top = {out + first, scores, rows, head, allowed, count};
     if (const auto plan = grouped ? plan_head(card, shape_of(rows.rows, head)) : std::nullopt) {
       launch(*plan, {.out = {scores}, .in = rows, .weights = head, .allowed = allowed});
-      device_.launch(kernel::top_of_groups, {.x = rows.rows, .shared_bytes = head.inputs}, top);
+      device_.launch(
+          kernel::top_of_groups,
+          {.x = ceil_div(rows.rows, kBlockWarps), .shared_bytes = kBlockWarps * head.inputs}, top);
     } else {
       linear(scores, rows, {}, head, {});
       device_.launch(kernel::top_of_logits, {rows.rows}, top);

@@ -66,6 +66,7 @@ std::span<std::byte> Staging::reserve(size_t bytes) {
 
 void Staging::copy(std::byte* to, const std::byte* from, size_t bytes, Copy copy_share) {
   constexpr size_t kShare = 16 << 10;
+  if (bytes <= 8 * kShare) return copy_share(to, from, bytes);  // sooner than threads would wake
   copiers_.run(static_cast<int>(ceil_div(bytes, kShare)), [&](int share, int /*thread*/) {
     const size_t offset = share * kShare;
     copy_share(to + offset, from + offset, std::min(kShare, bytes - offset));

@@ -39,6 +39,14 @@ function(harken_add_emulator path target)
     cuda.emulated.${path}.ops cuda.emulated.${path}.card
     PROPERTIES ENVIRONMENT
                "LD_LIBRARY_PATH=${folder};HARKEN_TEST_KERNELS=${placeholder};HARKEN_TEST_REQUIRE_CUDA=1")
+  if(path STREQUAL "hopper")
+    # The usual card is too small for a cluster.
+    add_test(NAME cuda.emulated.hopper.clusters COMMAND cuda_card_test --gtest_filter=*EndingALayer*)
+    get_test_property(cuda.emulated.hopper.card ENVIRONMENT usual)
+    set_tests_properties(
+      cuda.emulated.hopper.clusters
+      PROPERTIES ENVIRONMENT "${usual};HARKEN_TEST_MACHINE={\"cards\":[{\"multiprocessors\":36}]}")
+  endif()
 endfunction()
 
 harken_add_emulator(blackwell sm_120)

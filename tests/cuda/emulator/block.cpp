@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <cstring>
+#include <memory>
+#include <span>
 #include <stdexcept>
 #include <utility>
 #include <vector>
@@ -39,6 +42,7 @@ Index threadIdx, blockIdx, blockDim, gridDim;
 namespace {
 
 constexpr unsigned kMostThreads = 512;
+constexpr unsigned kMostBlocks = 8;
 constexpr size_t kStackWords =
     8192 + 8 * 5;  // not a power of two, or stacks would share cache sets
 constexpr uint8_t kPoison = 0xFF;
@@ -62,16 +66,27 @@ struct Fiber {
   alignas(16) void* stack[kStackWords];
 };
 
-Fiber fibers[kMostThreads];
+struct Block {
+  std::unique_ptr<Fiber[]> fibers;
+  std::array<int, 16> arrivals;  // at each barrier, since the block began
+  int votes;
+  int counted_votes;
+  alignas(128) uint8_t shared[kMostShared + 4096];
+
+  std::span<Fiber> threads() const { return {fibers.get(), blockDim.x}; }
+  bool has(State state) const { return std::ranges::count(threads(), state, &Fiber::state) > 0; }
+};
+constexpr size_t kGuard = sizeof(Block::shared) - kMostShared;
+
+Block all_blocks[kMostBlocks];
+std::span<Block> cluster;
+Block* block = nullptr;
+size_t cluster_arrivals = 0;
 void* scheduler = nullptr;
 const std::function<void()>* body = nullptr;
-std::array<int, 16> arrivals = {};  // at each barrier, since the block began
-int votes = 0;
-int counted_votes = 0;
-alignas(128) uint8_t shared[kMostShared + 4096];
 alignas(16) uint8_t spaces[2][kLanes * kMostExchanged];
 
-Fiber& current() { return fibers[threadIdx.x]; }
+Fiber& current() { return block->fibers[threadIdx.x]; }
 
 void pause(State state) {
   current().state = state;
@@ -101,7 +116,7 @@ void run_warp(unsigned first, bool backwards) {
       if (current().state != State::kDone) harken_switch_stack(&scheduler, current().stack_top);
     }
     const auto count = [&](State state) {
-      return std::ranges::count(fibers + first, fibers + first + kLanes, state, &Fiber::state);
+      return std::ranges::count(block->threads().subspan(first, kLanes), state, &Fiber::state);
     };
     if (count(State::kAtWarp) % kLanes != 0 || count(State::kAtCondition) % kLanes != 0) {
       throw std::runtime_error("only part of a warp reached a warp operation");
@@ -110,54 +125,90 @@ void run_warp(unsigned first, bool backwards) {
   }
 }
 
-// Runs each warp that does not wait for the whole block, for as long as any can. Returns whether
-// some are then at the block's barrier.
-bool run_warps(bool backwards) {
-  for (bool first_pass = true, ran = true; ran; first_pass = false) {
-    ran = false;
-    for (unsigned warp = 0; warp < blockDim.x; warp += kLanes) {
-      const unsigned first = backwards ? blockDim.x - kLanes - warp : warp;
-      const Fiber& lane = fibers[first];
-      if (lane.state == State::kAtCondition ? !(*lane.condition)() : !first_pass) continue;
-      run_warp(first, backwards);
-      ran = true;
+// Runs each of the block's warps that can go on, and returns whether there was one.
+bool run_warps() {
+  if (!block->has(State::kAtWarp) && !block->has(State::kAtCondition)) {
+    block->counted_votes = std::exchange(block->votes, 0);
+    for (Fiber& fiber : block->threads()) {
+      if (fiber.state == State::kAtBlock) fiber.state = State::kAtWarp;
     }
   }
-  const auto any = [](State state) {
-    return std::ranges::count(fibers, fibers + blockDim.x, state, &Fiber::state) > 0;
-  };
-  if (any(State::kAtCondition)) throw std::runtime_error("a warp would wait for ever");
-  return any(State::kAtBlock);
-}
-
-}  // namespace
-
-void run_block(unsigned shared_bytes, const std::function<void()>& thread) {
-  if (blockDim.x > kMostThreads || blockDim.x % kLanes != 0) {
-    throw std::runtime_error("the block has a wrong number of threads");
-  }
-  constexpr size_t kGuard = sizeof shared - kMostShared;
-  ASAN_UNPOISON_MEMORY_REGION(shared, sizeof shared);
-  std::memset(shared, kPoison, shared_bytes + kGuard);
-  ASAN_POISON_MEMORY_REGION(shared + shared_bytes, sizeof shared - shared_bytes);
-  body = &thread;
-  std::for_each_n(fibers, blockDim.x, prepare);
-
   // Blocks take turns at running their threads forwards and backwards.
   const bool backwards = (blockIdx.x + blockIdx.y + blockIdx.z) % 2 != 0;
-  arrivals = {};
-  while (run_warps(backwards)) counted_votes = std::exchange(votes, 0);
+  bool ran = false;
+  for (unsigned warp = 0; warp < blockDim.x; warp += kLanes) {
+    const unsigned first = backwards ? blockDim.x - kLanes - warp : warp;
+    const std::span<Fiber> lanes = block->threads().subspan(first, kLanes);
+    const bool is_ready = lanes[0].state == State::kAtCondition
+                              ? (*lanes[0].condition)()
+                              : std::ranges::count(lanes, State::kAtWarp, &Fiber::state) > 0;
+    if (is_ready) run_warp(first, backwards), ran = true;
+  }
+  return ran;
+}
 
-  ASAN_UNPOISON_MEMORY_REGION(shared, sizeof shared);
-  if (std::count(shared + shared_bytes, shared + shared_bytes + kGuard, kPoison) != kGuard) {
+void begin(Block& next, unsigned shared_bytes) {
+  if (!next.fibers) next.fibers = std::make_unique_for_overwrite<Fiber[]>(kMostThreads);
+  std::memset(next.shared, kPoison, shared_bytes + kGuard);
+  ASAN_POISON_MEMORY_REGION(next.shared + shared_bytes, sizeof next.shared - shared_bytes);
+  std::ranges::for_each(next.threads(), prepare);
+  next.arrivals = {};
+}
+
+void check(Block& ended, unsigned shared_bytes) {
+  if (ended.has(State::kAtCondition)) throw std::runtime_error("a warp would wait for ever");
+  const uint8_t* const guard = ended.shared + shared_bytes;
+  if (std::count(guard, guard + kGuard, kPoison) != kGuard) {
     throw std::runtime_error("the block wrote past its shared memory");
   }
-  if (!std::all_of(fibers, fibers + blockDim.x, [](const Fiber& fiber) { return fiber.awaited; })) {
+  if (!std::ranges::all_of(ended.threads(), &Fiber::awaited)) {
     throw std::runtime_error("a thread did not call await_inputs()");
   }
 }
 
-uint8_t* shared_memory() { return shared; }
+}  // namespace
+
+void run_cluster(unsigned blocks, unsigned shared_bytes, const std::function<void()>& thread) {
+  if (blockDim.x > kMostThreads || blockDim.x % kLanes != 0 || blocks > kMostBlocks ||
+      gridDim.x % blocks != 0) {
+    throw std::runtime_error("the block has a wrong number of threads, or its cluster of blocks");
+  }
+  cluster = std::span(all_blocks).first(blocks);
+  cluster_arrivals = 0;
+  body = &thread;
+  ASAN_UNPOISON_MEMORY_REGION(all_blocks, sizeof all_blocks);
+  for (Block& next : cluster) begin(next, shared_bytes);
+
+  // A block runs as far ahead of the others as it can.
+  const unsigned first = blockIdx.x;
+  for (bool ran = true; std::exchange(ran, false);) {
+    for (unsigned rank = 0; rank < blocks; ++rank) {
+      block = &cluster[rank];
+      blockIdx.x = first + rank;
+      while (run_warps()) ran = true;
+    }
+  }
+  blockIdx.x = first;
+  ASAN_UNPOISON_MEMORY_REGION(all_blocks, sizeof all_blocks);
+  for (Block& ended : cluster) check(ended, shared_bytes);
+}
+
+uint8_t* shared_memory() { return block->shared; }
+
+uint8_t* shared_memory(unsigned rank) {
+  const bool is_running =
+      rank < cluster.size() && std::ranges::any_of(cluster[rank].threads(), [](const Fiber& fiber) {
+        return fiber.state != State::kDone;
+      });
+  if (!is_running) std::abort();  // a fiber cannot throw
+  return cluster[rank].shared;
+}
+
+void arrive_at_cluster() { ++cluster_arrivals; }
+
+void await_cluster() {
+  await_condition([] { return cluster_arrivals == cluster.size() * blockDim.x; });
+}
 
 void note_await() { current().awaited = true; }
 
@@ -167,14 +218,14 @@ void meet_warp() {
 }
 
 int meet_block(bool vote) {
-  votes += vote ? 1 : 0;
+  block->votes += vote ? 1 : 0;
   pause(State::kAtBlock);
-  return counted_votes;
+  return block->counted_votes;
 }
 
 void meet_part(int barrier, int threads) {
-  const int all = (arrivals.at(barrier)++ / threads + 1) * threads;
-  await_condition([&] { return arrivals.at(barrier) >= all; });
+  const int all = (block->arrivals.at(barrier)++ / threads + 1) * threads;
+  await_condition([&] { return block->arrivals.at(barrier) >= all; });
 }
 
 void await_condition(const std::function<bool()>& condition) {

@@ -1,4 +1,4 @@
-// One block of GPU threads, run as fibers on the calling thread.
+// One block of GPU threads, or a cluster of them, run as fibers on the calling thread.
 //
 // A lane runs until it must meet its warp, and a warp until it must meet its block. That is the
 // most skewed order that a card could choose, so a missing barrier gives a wrong result.
@@ -18,10 +18,15 @@ constexpr int kMostShared = 227 * 1024;
 
 extern Index threadIdx, blockIdx, blockDim, gridDim;
 
-// Runs `thread` for each of blockDim.x threads. Throws if they break a rule of the machine.
-void run_block(unsigned shared_bytes, const std::function<void()>& thread);
+// Runs `thread` for each of blockDim.x threads, in `blocks` blocks from blockIdx on. Throws if they
+// break a rule of the machine.
+void run_cluster(unsigned blocks, unsigned shared_bytes, const std::function<void()>& thread);
 
 uint8_t* shared_memory();
+// That of another block of the cluster.
+uint8_t* shared_memory(unsigned rank);
+void arrive_at_cluster();
+void await_cluster();
 void note_await();
 void meet_warp();
 // How many of the block's threads passed true.

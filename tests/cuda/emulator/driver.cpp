@@ -84,11 +84,15 @@ Result run_grid(const emulator::Entry& entry, const LaunchConfig& config, const 
   using emulator::blockIdx;
   emulator::gridDim = {config.grid[0], config.grid[1], config.grid[2]};
   emulator::blockDim = {config.block[0], 1, 1};
+  unsigned cluster = 1;
+  for (const LaunchAttribute& attribute : std::span(config.attributes, config.attribute_count)) {
+    if (attribute.id == kLaunchInClusters) cluster = attribute.value[0];
+  }
   try {
     for (blockIdx.z = 0; blockIdx.z < config.grid[2]; ++blockIdx.z) {
       for (blockIdx.y = 0; blockIdx.y < config.grid[1]; ++blockIdx.y) {
-        for (blockIdx.x = 0; blockIdx.x < config.grid[0]; ++blockIdx.x) {
-          emulator::run_block(config.shared_bytes, [&] { entry.run_thread(arguments); });
+        for (blockIdx.x = 0; blockIdx.x < config.grid[0]; blockIdx.x += cluster) {
+          emulator::run_cluster(cluster, config.shared_bytes, [&] { entry.run_thread(arguments); });
         }
       }
     }
@@ -216,10 +220,13 @@ Result cuLaunchKernelEx(const LaunchConfig* config, Function function, void** pa
     return kInvalidValue;
   }
   const auto* bytes = static_cast<const std::byte*>(parameters[0]);
-  const auto launch = [function, shape = *config,
-                       arguments = std::vector(bytes, bytes + function->entry->argument_bytes)] {
-    execute(*function, shape, arguments);
-  };
+  auto launch =
+      [function, shape = *config,
+       attributes = std::vector(config->attributes, config->attributes + config->attribute_count),
+       arguments = std::vector(bytes, bytes + function->entry->argument_bytes)]() mutable {
+        shape.attributes = attributes.data();
+        execute(*function, shape, arguments);
+      };
   if (capture == nullptr) {
     launch();
   } else {

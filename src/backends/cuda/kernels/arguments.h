@@ -135,12 +135,18 @@ constexpr int kEndStages = 6;
 constexpr int kEndBlock = 384;
 constexpr int kEndSharedBytes = 227 * 1024;
 
+constexpr int kSplitEndBlocks = 8;  // of a cluster
+constexpr int kSplitEndRows = 40;   // the most that it takes
+constexpr int kSplitEndBlock = 512;
+
 struct LayerEndArguments {
   Matrix x;
   Matrix context;
   Matrix projected;
   Weights weights[4];  // out, up, down and next, which may have no outputs
   RowNorm norms[2];    // of up and next
+  int32_t height;      // of a cluster's rows, in split_layer_end
+  int32_t unused;
 };
 
 constexpr int kExactTile = 64;
@@ -185,18 +191,18 @@ struct AttentionArguments {
 constexpr int kFrameSamples = 400;
 constexpr int kHopSamples = 160;
 constexpr int kLongestDft = 512;
-constexpr int kFramesPerBlock = 16;
 constexpr int kRangeParts = 32;
 
-// A FilterBankSpec. The non-zero runs of its filters follow it in memory.
+constexpr int kMostMels = 128;
+
+// A FilterBankSpec. The non-zero runs of its filters follow it in memory, side by side.
 struct MelTables {
   float roots[kLongestDft][2];  // exp(-2 pi i k / dft_size)
   float window[kFrameSamples];
   struct Run {
     int16_t first_bin;
     int16_t bins;
-    int32_t first_weight;
-  } runs[128];
+  } runs[kMostMels];
 };
 
 struct LogMelArguments {
@@ -270,7 +276,7 @@ struct TopArguments {
 
 static_assert(sizeof(Matrix) == 24 && sizeof(Weights) == 40 && sizeof(RowNorm) == 24 &&
               sizeof(Output) == 32 && sizeof(PreparedRows) == 24 && sizeof(RowPeaks) == 16 &&
-              sizeof(LogitGroup) == 8 && sizeof(MelTables) == 6720);
+              sizeof(LogitGroup) == 8 && sizeof(MelTables) == 6208);
 static_assert(sizeof(PackArguments) == 48 && sizeof(PrepareArguments) == 72 &&
               sizeof(ResidentArguments) == 160 && sizeof(TiledArguments) == 112 &&
               sizeof(ExactArguments) == 96 && sizeof(MemoryArguments) == 88 &&
@@ -278,6 +284,6 @@ static_assert(sizeof(PackArguments) == 48 && sizeof(PrepareArguments) == 72 &&
               sizeof(LogMelArguments) == 72 && sizeof(RangeArguments) == 56 &&
               sizeof(StackArguments) == 96 && sizeof(GatherArguments) == 64 &&
               sizeof(SoftmaxArguments) == 56 && sizeof(TopArguments) == 112 &&
-              sizeof(LayerEndArguments) == 280);
+              sizeof(LayerEndArguments) == 288);
 
 }  // namespace harken::cuda

@@ -1,8 +1,8 @@
 // Flash attention in bf16 on packed sequences, with SAN-M's memory block in the same launch.
 //   q, k, v, out  [rows, heads * kHead] bf16, strided
-//   grid          [tiles of up to 64 kM rows, heads, sequences]. A memory block doubles the tiles,
-//                 and the odd ones convolve: they need bandwidth, not tensor cores
-//   shared        the queries, then two stages of 64 keys and 64 values
+//   grid          [tiles of up to 64 kM rows, heads, sequences]
+//   shared        the queries, then two stages of 64 keys and 64 values, where the memory block's
+//                 values and taps come last
 // Keys always come in tiles of 64 from the sequence's start, so a row's result does not depend on
 // kM or on the batch. bf16 has f32's range, which the values need.
 #pragma once
@@ -69,6 +69,14 @@ class MemoryTile {
 #pragma unroll 1
     for (int j = threadIdx.x % kThreads / kQuads; j < args_.taps.rows; j += kTogether) {
       start_copy(to + 16 * (j * kQuads + quad()), row_of<float>(args_.taps, j) + channel(), true);
+    }
+  }
+
+  __device__ void prefetch_addends() const {
+    constexpr int kLines = kQuads / 8;
+    for (int i = threadIdx.x; !kAddsInMemory && args_.accumulate != 0 && i < rows_ * kLines;
+         i += kThreads) {
+      prefetch(out(i / kLines) - 4 * quad() + i % kLines * 32);
     }
   }
 
@@ -356,24 +364,9 @@ __device__ void attention(const AttentionArguments& args) {
   const bool has_memory = args.memory.out.data != nullptr;
   const Span span = args.memory.spans[blockIdx.z];
   const Span key_span = args.key_spans[blockIdx.z];
-  const int first_row = (has_memory ? blockIdx.x / 2 : blockIdx.x) * args.height;
+  const int first_row = blockIdx.x * args.height;
   if (first_row >= span.length) return await_inputs();
   const uint32_t shared = shared_address(dynamic_shared());
-  if (has_memory && blockIdx.x % 2 != 0) {
-    constexpr int kMostTaps = 32;
-    constexpr int kRuns = kRows / kMemoryRun * kHead / 4 / kThreads;
-    const uint32_t taps = shared + (kRows + kMostTaps) * 2 * kHead;
-    MemoryTile<kHead, kThreads, kMemoryRun, kRuns> memory(args.memory, span, first_row,
-                                                          args.height);
-    memory.stage_taps(taps);
-    await_inputs();
-    stage_head<kHead, kThreads>(shared, args.memory.v, span, first_row - args.memory.left,
-                                args.height + (args.memory.taps.rows + 15) / 16 * 16);
-    memory.fetch_addends(0);
-    finish_copies();
-    return memory.convolve(taps, shared);
-  }
-
   const auto keys_of = [&](int first_key) {
     return shared + kRows * 2 * kHead + first_key / kAttentionKeys % 2 * 2 * kKeyBytes;
   };
@@ -405,9 +398,26 @@ __device__ void attention(const AttentionArguments& args) {
     tile.score(scores, keys);
     tile.attend(scores, keys + kKeyBytes, key_span.length - first_key);
   }
-  if (!has_rows) return;
-  tile.finish(row_of<Bf16>(args.out, span.start + my_first) + blockIdx.y * kHead, args.out.stride,
-              span.length - my_first);
+  constexpr int kMostTaps = 32;
+  constexpr int kRuns = kRows / kMemoryRun * kHead / 4 / kThreads;
+  const uint32_t values = keys_of(0);
+  const uint32_t taps = values + (kRows + kMostTaps) * 2 * kHead;
+  MemoryTile<kHead, kThreads, kMemoryRun, kRuns> memory(args.memory, span, first_row, args.height);
+  if (has_memory) {
+    memory.prefetch_addends();
+    __syncthreads();
+    memory.stage_taps(taps);
+    stage_head<kHead, kThreads>(values, args.memory.v, span, first_row - args.memory.left,
+                                args.height + (args.memory.taps.rows + 15) / 16 * 16);
+  }
+  if (has_rows) {
+    tile.finish(row_of<Bf16>(args.out, span.start + my_first) + blockIdx.y * kHead, args.out.stride,
+                span.length - my_first);
+  }
+  if (!has_memory) return;
+  memory.fetch_addends(0);
+  finish_copies();
+  memory.convolve(taps, values);
 }
 
 }  // namespace harken::cuda

@@ -19,7 +19,7 @@
   X(exact_attention_64, AttentionArguments, kAttentionBlock, 1, exact_attention<64>)       \
   X(exact_attention_128, AttentionArguments, kAttentionBlock, 1, exact_attention<128>)     \
   X(fsmn, MemoryArguments, kBlock, 1, fsmn)                                                \
-  X(log_mel, LogMelArguments, kBlock, 2, log_mel)                                          \
+  X(log_mel, LogMelArguments, kBlock, 4, log_mel)                                          \
   X(find_peaks, RangeArguments, kBlock, 1, find_peaks)                                     \
   X(limit_range, RangeArguments, kBlock, 1, limit_range)                                   \
   X(stack_frames, StackArguments, kBlock, 1, stack_frames)                                 \
@@ -27,7 +27,7 @@
   X(mix_rows, MixArguments, kBlock, 1, mix_rows)                                           \
   X(softmax, SoftmaxArguments, kBlock, 1, softmax)                                         \
   X(top_of_logits, TopArguments, kBlock, 1, top_of_logits)                                 \
-  X(top_of_groups, TopArguments, kBlock, 4, top_of_groups)                                 \
+  X(top_of_groups, TopArguments, kBlock, 2, top_of_groups)                                 \
   HARKEN_DECODER_KERNELS(X)
 
 // These need sm_75. Their sums would not fit the registers without tensor cores.
@@ -35,6 +35,7 @@
   X(resident_64x32, ResidentArguments, kBlock, 1, tall_product<64>)                        \
   X(resident_96x32, ResidentArguments, kBlock, 1, tall_product<96>)                        \
   X(resident_128x32, ResidentArguments, kBlock, 1, tall_product<128>)                      \
+  X(head_64x32, ResidentArguments, kBlock, 1, (tall_product<64, true>))                    \
   X(head_128x32, ResidentArguments, kBlock, 1, (tall_product<128, true>))                  \
   X(tiled_int8_128x256, TiledArguments, kBlock, 1, (tiled_product<128, 4, int, false>))
 
@@ -49,6 +50,7 @@
   X(short_16x64, ResidentArguments, 256, 1, (lean_product<LeanForm::kShort, 16, 1, 8>))    \
   X(long_8x32, ResidentArguments, 256, 1, (lean_product<LeanForm::kLong, 8, 2, 8>))        \
   X(long_16x64, ResidentArguments, 512, 1, (lean_product<LeanForm::kLong, 16, 2, 16>))     \
+  X(tiled_rounding_64x256, TiledArguments, kBlock, 2, (tiled_product<64, 4, int, true>))   \
   X(tiled_rounding_96x256, TiledArguments, kBlock, 1, (tiled_product<96, 4, int, true>))   \
   X(tiled_rounding_128x256, TiledArguments, kBlock, 1, (tiled_product<128, 4, int, true>)) \
   X(tiled_bf16_64x128, TiledArguments, kBlock, 2, (tiled_product<64, 2, float, false>))    \
@@ -64,7 +66,8 @@
 #define HARKEN_WGMMA_KERNELS(X)                                                            \
   X(wgmma_attention_64, AttentionArguments, kBlock, 2, (attention<1, 64, true>))           \
   X(wgmma_attention_128, AttentionArguments, kBlock, 2, (attention<1, 128, true>))         \
-  X(layer_end, LayerEndArguments, kEndBlock, 1, layer_end)
+  X(layer_end, LayerEndArguments, kEndBlock, 1, layer_end)                                 \
+  X(split_layer_end, LayerEndArguments, kSplitEndBlock, 1, split_layer_end)
 // clang-format on
 
 #define HARKEN_KERNELS(X) \

@@ -9,18 +9,25 @@ __device__ inline float2 times(float2 a, float2 b) {
   return {a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x};
 }
 
+// A point's place, such that the first two passes' stores fall in different banks.
+__device__ inline uint32_t fft_place(uint32_t i) { return i ^ i / 16 % 4 * 5; }
+
 // One pass of a warp's Stockham FFT of kSize points, after passes whose radices multiply to kDone.
-// roots[k] is exp(-2 pi i k / (2 kSize)).
+// roots[k] is exp(-2 pi i k / (2 kSize)), and `twiddles` are those that Fft lays out.
 template <int kSize, int kDone, int kRadix>
-__device__ void fft_pass(float2* out, const float2* in, const float2* roots) {
+__device__ void fft_pass(float2* out, const float2* in, const float2* roots,
+                         const float2* twiddles) {
   constexpr int kCount = kSize / kRadix;
-  for (int i = lane_index(); i < kCount; i += kWarp) {
+#pragma unroll
+  for (int first = 0; first < kCount; first += kWarp) {
+    const int i = first + lane_index();
+    if (i >= kCount) break;
     const int phase = i % kDone;
-    float2 x[kRadix] = {in[i]};
+    float2 x[kRadix] = {in[fft_place(i)]};
 #pragma unroll
     for (int r = 1; r < kRadix; ++r) {
-      x[r] = in[i + r * kCount];
-      if (kDone > 1) x[r] = times(x[r], roots[phase * r * (2 * kCount / kDone)]);
+      x[r] = in[fft_place(i + r * kCount)];
+      if (kDone > 1) x[r] = times(x[r], twiddles[r * kDone + phase]);
     }
 #pragma unroll
     for (int k = 0; k < kRadix; ++k) {
@@ -36,27 +43,46 @@ __device__ void fft_pass(float2* out, const float2* in, const float2* roots) {
                                                      : times(x[r], roots[turn * 2 * kCount]);
         sum = {sum.x + term.x, sum.y + term.y};
       }
-      out[(i - phase) * kRadix + phase + k * kDone] = sum;
+      out[fft_place((i - phase) * kRadix + phase + k * kDone)] = sum;
     }
   }
   __syncwarp();
 }
 
-// Leaves the transform in `data`.
-template <int kSize, int kFirst, int kSecond, int kThird, int kFourth>
-__device__ void fft(float2* data, float2* spare, const float2* roots) {
-  fft_pass<kSize, 1, kFirst>(spare, data, roots);
-  fft_pass<kSize, kFirst, kSecond>(data, spare, roots);
-  fft_pass<kSize, kFirst * kSecond, kThird>(spare, data, roots);
-  fft_pass<kSize, kFirst * kSecond * kThird, kFourth>(data, spare, roots);
-}
+template <int kFirst, int kSecond, int kThird, int kFourth>
+struct Fft {
+  static constexpr int kSize = kFirst * kSecond * kThird * kFourth;
+
+  // A pass's twiddle for input r and a phase lies at r * kDone + phase, so the passes' do not
+  // overlap.
+  __device__ static int root_of_twiddle(int i) {
+    const auto in_pass = [i](int done, int radix) {
+      return i / done * (i % done) * (2 * kSize / (done * radix));
+    };
+    if (i < kFirst * kSecond) return in_pass(kFirst, kSecond);
+    if (i < kFirst * kSecond * kThird) return in_pass(kFirst * kSecond, kThird);
+    return i < kSize ? in_pass(kFirst * kSecond * kThird, kFourth) : 0;
+  }
+
+  // Leaves the transform in `data`.
+  __device__ static void run(float2* data, float2* spare, const float2* roots,
+                             const float2* twiddles) {
+    fft_pass<kSize, 1, kFirst>(spare, data, roots, twiddles);
+    fft_pass<kSize, kFirst, kSecond>(data, spare, roots, twiddles);
+    fft_pass<kSize, kFirst * kSecond, kThird>(spare, data, roots, twiddles);
+    fft_pass<kSize, kFirst * kSecond * kThird, kFourth>(data, spare, roots, twiddles);
+  }
+};
+using LongFft = Fft<4, 4, 4, 4>;
+using ShortFft = Fft<5, 5, 4, 2>;
 
 // out[t] = ln(max(filters · |DFT(window · frame t)|², floor))
-//   grid  [longest / 16, sequences], a warp to a frame
+//   grid  [longest / 8, sequences], a warp to a frame
 // A real frame is transformed as half as many complex points, and untangled afterwards.
 __device__ inline void log_mel(const LogMelArguments& args) {
   constexpr int kPerLane = kLongestDft / kWarp;
   __shared__ float2 roots[kLongestDft];
+  __shared__ float2 twiddles[kBlock];
   __shared__ float2 buffers[kBlockWarps][2][kLongestDft / 2];
   const MelTables& tables = *args.tables;
   const auto* filters = reinterpret_cast<const float*>(args.tables + 1);
@@ -65,58 +91,65 @@ __device__ inline void log_mel(const LogMelArguments& args) {
   for (int i = threadIdx.x; i < kLongestDft; i += kBlock) {
     roots[i] = {tables.roots[i][0], tables.roots[i][1]};
   }
+  const int half = args.dft_size / 2;
+  const bool is_long = half == LongFft::kSize;
+  const float* root = tables.roots[is_long ? LongFft::root_of_twiddle(threadIdx.x)
+                                           : ShortFft::root_of_twiddle(threadIdx.x)];
+  twiddles[threadIdx.x] = {root[0], root[1]};
   __syncthreads();
   await_inputs();
 
   const int lane = lane_index();
-  const int half = args.dft_size / 2;
   float2* const data = buffers[warp_index()][0];
   float2* const spare = buffers[warp_index()][1];
-  const int end = min(frames.length, static_cast<int>(blockIdx.x + 1) * kFramesPerBlock);
-  for (int t = blockIdx.x * kFramesPerBlock + warp_index(); t < end; t += kBlockWarps) {
-    const float* samples = args.samples + clip.start + t * kHopSamples;
-    const int available = min(kFrameSamples, clip.length - t * kHopSamples);
-    auto* const raw = reinterpret_cast<float*>(spare);
-    float sum = 0;
-    __syncwarp();
+  const int t = blockIdx.x * kBlockWarps + warp_index();
+  if (t >= frames.length) return;
+  const float* samples = args.samples + clip.start + t * kHopSamples;
+  const int available = min(kFrameSamples, clip.length - t * kHopSamples);
+  float raw[kPerLane];
+  float sum = 0;
 #pragma unroll
-    for (int j = 0; j < kPerLane; ++j) {
-      const int i = lane + j * kWarp;
-      sum += raw[i] = i < available ? samples[i] : 0;
-    }
-    const float mean = args.remove_mean != 0 ? across_lanes(sum, Sum()) / kFrameSamples : 0;
-    __syncwarp();
+  for (int j = 0; j < kPerLane; ++j) {
+    const int i = lane + j * kWarp;
+    sum += raw[j] = j * kWarp < kFrameSamples && i < available ? samples[i] : 0;
+  }
+  const float mean = args.remove_mean != 0 ? across_lanes(sum, Sum()) / kFrameSamples : 0;
 #pragma unroll
-    for (int j = 0; j < kPerLane; ++j) {
-      const int i = lane + j * kWarp;
-      const float emphasised = (raw[i] - mean) - args.preemphasis * (raw[max(i - 1, 0)] - mean);
-      reinterpret_cast<float*>(data)[i] = i < kFrameSamples ? emphasised * tables.window[i] : 0;
+  for (int j = 0; j < kPerLane; ++j) {
+    const int i = lane + j * kWarp;
+    float value = 0;
+    if (j * kWarp < kFrameSamples) {
+      const float before = __shfl_sync(~0U, lane == kWarp - 1 ? raw[max(j - 1, 0)] : raw[j],
+                                       j == 0 && lane == 0 ? 0 : (lane + kWarp - 1) % kWarp);
+      const float emphasised = (raw[j] - mean) - args.preemphasis * (before - mean);
+      if (i < kFrameSamples) value = emphasised * tables.window[i];
     }
-    __syncwarp();
+    reinterpret_cast<float*>(data + fft_place(i / 2))[i % 2] = value;
+  }
+  __syncwarp();
 
-    if (half == 256) {
-      fft<256, 4, 4, 4, 4>(data, spare, roots);
-    } else {
-      fft<200, 5, 5, 4, 2>(data, spare, roots);
-    }
-    float* const power = raw;
-    for (int k = lane; k <= half; k += kWarp) {
-      const float2 a = data[k == half ? 0 : k];
-      const float2 b = data[k == 0 ? 0 : half - k];
-      const float2 odd = times({a.y + b.y, b.x - a.x}, roots[k]);
-      const float2 twice = {a.x + b.x + odd.x, a.y - b.y + odd.y};
-      power[k] = 0.25F * (twice.x * twice.x + twice.y * twice.y);
-    }
-    __syncwarp();
+  if (is_long) {
+    LongFft::run(data, spare, roots, twiddles);
+  } else {
+    ShortFft::run(data, spare, roots, twiddles);
+  }
+  auto* const power = reinterpret_cast<float*>(spare);
+  for (int k = lane; k <= half; k += kWarp) {
+    const float2 a = data[fft_place(k == half ? 0 : k)];
+    const float2 b = data[fft_place(k == 0 ? 0 : half - k)];
+    const float2 odd = times({a.y + b.y, b.x - a.x}, roots[k]);
+    const float2 twice = {a.x + b.x + odd.x, a.y - b.y + odd.y};
+    power[k] = 0.25F * (twice.x * twice.x + twice.y * twice.y);
+  }
+  __syncwarp();
 
-    for (int mel = lane; mel < args.out.columns; mel += kWarp) {
-      const MelTables::Run run = tables.runs[mel];
-      float energy = 0;
-      for (int i = 0; i < run.bins; ++i) {
-        energy += filters[run.first_weight + i] * power[run.first_bin + i];
-      }
-      row_of<float>(args.out, frames.start + t)[mel] = logf(max_or_nan(energy, args.floor));
+  for (int mel = lane; mel < args.out.columns; mel += kWarp) {
+    const MelTables::Run run = tables.runs[mel];
+    float energy = 0;
+    for (int i = 0; i < run.bins; ++i) {
+      energy += filters[i * kMostMels + mel] * power[run.first_bin + i];
     }
+    row_of<float>(args.out, frames.start + t)[mel] = logf(max_or_nan(energy, args.floor));
   }
 }
 

@@ -212,6 +212,14 @@ __device__ void wgmma(int (&sums)[64], uint32_t a, uint32_t b, bool adds) {
                : "l"(describe_rows<kGap>(a)), "l"(describe_rows(b)), "r"(adds ? 1 : 0));
 }
 
+template <int kGap>
+__device__ void wgmma(int (&sums)[32], uint32_t a, uint32_t b, bool adds) {
+  asm volatile("{.reg .pred p; setp.ne.s32 p, %34, 0; "
+               "wgmma.mma_async.sync.aligned.m64n64k32.s32.s8.s8 {" HARKEN_NAMES_32 "}, %32, %33, p;}"
+               : HARKEN_16(0), HARKEN_16(16)
+               : "l"(describe_rows<kGap>(a)), "l"(describe_rows(b)), "r"(adds ? 1 : 0));
+}
+
 #define HARKEN_TILE(n) "+f"(sums[n][0]), "+f"(sums[n][1]), "+f"(sums[n][2]), "+f"(sums[n][3])
 #define HARKEN_TILES(n) HARKEN_TILE(n), HARKEN_TILE(n + 1), HARKEN_TILE(n + 2), HARKEN_TILE(n + 3)
 
@@ -275,31 +283,57 @@ __device__ inline void arrive_at(uint64_t* barrier) {
                : "memory");
 }
 
-// Arrives at the barrier, whose phase then also waits for this copy to shared memory.
+// Arrives at the barrier, whose phase then also waits for this many bytes to be delivered.
+__device__ inline void expect_bytes(uint64_t* barrier, uint32_t bytes) {
+  asm volatile(
+      "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(barrier)),
+      "r"(bytes)
+      : "memory");
+}
+
+// expect_bytes(), and a copy to shared memory that delivers them.
 __device__ inline void start_bulk_copy(uint32_t to, const void* from, uint32_t bytes,
                                        uint64_t* barrier) {
+  expect_bytes(barrier, bytes);
   asm volatile(
-      "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%3], %2;\n"
       "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
           "r"(to),
       "l"(from), "r"(bytes), "r"(shared_address(barrier))
       : "memory");
 }
 
-// Starts a copy from shared memory, after publish_shared() in each thread that wrote there.
-__device__ inline void start_store(void* to, uint32_t from, uint32_t bytes) {
-  asm volatile(
-      "cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;\n cp.async.bulk.commit_group;" ::
-          "l"(to),
-      "r"(from), "r"(bytes)
-      : "memory");
+// The two halves of a meeting of the whole cluster, which orders only the setting up of barriers.
+__device__ inline void arrive_at_cluster() {
+  asm volatile("fence.mbarrier_init.release.cluster;\n barrier.cluster.arrive.relaxed.aligned;" ::
+                   : "memory");
+}
+__device__ inline void await_cluster() {
+  asm volatile("barrier.cluster.wait.aligned;" ::: "memory");
 }
 
-// Until this thread's stores have read their source, or else until they have arrived.
-__device__ inline void await_store_sources() {
-  asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
+// The same place in the shared memory of the cluster's block `rank`.
+__device__ inline uint32_t in_block(uint32_t rank, const void* pointer) {
+  uint32_t address;
+  asm("mapa.shared::cluster.u32 %0, %1, %2;"
+      : "=r"(address)
+      : "r"(shared_address(pointer)), "r"(rank));
+  return address;
 }
-__device__ inline void await_stores() { asm volatile("cp.async.bulk.wait_group 0;" ::: "memory"); }
+
+// Delivers a value to that block, and counts it at that block's barrier.
+__device__ inline void send(uint32_t rank, void* to, uint32_t value, uint64_t* barrier) {
+  asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.u32 [%0], %1, [%2];" ::"r"(
+                   in_block(rank, to)),
+               "r"(value), "r"(in_block(rank, barrier))
+               : "memory");
+}
+__device__ inline void send(uint32_t rank, void* to, uint4 value, uint64_t* barrier) {
+  asm volatile(
+      "st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.u32 [%0], {%1, %2, %3, %4}, "
+      "[%5];" ::"r"(in_block(rank, to)),
+      "r"(value.x), "r"(value.y), "r"(value.z), "r"(value.w), "r"(in_block(rank, barrier))
+      : "memory");
+}
 
 // pack_bf16() of max_or_nan(value, 0).
 __device__ inline uint32_t pack_relu(float low, float high) {

@@ -13,6 +13,7 @@
 #endif
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 #include "backends/cuda/kernels/layer_end.cuh"
+#include "backends/cuda/kernels/split_layer_end.cuh"
 #endif
 
 namespace harken::cuda {

@@ -10,19 +10,19 @@
 // multiplies while the other finishes. Results equal those of the separate kernels, bit for bit.
 #pragma once
 
-#include "backends/cuda/kernels/rows.cuh"
+#include "backends/cuda/kernels/team_tile.cuh"
 
 namespace harken::cuda {
 
-constexpr int kTeam = 4 * kWarp;
 constexpr int kGroupBytes = 8 * kEndHidden;
+constexpr int kShortStages = kEndWidth / kStageBytes;
 constexpr int kRingStageBytes = kPaddedOutputs * kStageBytes;
 
 struct LayerEndNotes {
   float scales[2][kPaddedOutputs];  // of the outputs that each team is finishing
   float bias[2][kPaddedOutputs];
   float steps[kEndRows];
-  uint32_t peaks[2][kEndRows];
+  float shares[2][kEndRows];       // each team's, of a row's sum or peak
   uint64_t filled[2][kEndStages];  // a team's own, or it could mistake the other's turn for its own
   uint64_t emptied[kEndStages];
 };
@@ -38,15 +38,19 @@ __device__ inline LayerEndNotes& end_notes() {
                                            kEndStages * kRingStageBytes);
 }
 
-// A group holds, in turn, its rows in int8 as wgmma reads them, and their sums. While the rows are
-// short, hidden values wait in the rest of it.
+// A group holds its rows in int8, as wgmma reads them. While the rows are short, hidden values or
+// a norm wait in the rest of it.
 __device__ inline uint8_t* group_of(int row) { return dynamic_shared() + row / 8 * kGroupBytes; }
 __device__ inline uint8_t* operand_at(int row, int byte) {
   return group_of(row) + tile_offset<8>(row % 8, byte);
 }
-__device__ inline int4& sums_at(int row, int column) {
-  return *reinterpret_cast<int4*>(group_of(row) + row % 8 * 4 * kEndWidth +
-                                  (4 * column ^ row % 2 * 64));
+struct NormNotes {
+  float4 gain_and_bias[2 * kEndWidth / 4];
+  float squares[2][kEndRows];
+};
+
+__device__ inline NormNotes& norm_notes() {
+  return *reinterpret_cast<NormNotes*>(dynamic_shared() + 8 * kEndWidth);
 }
 
 // Packed weights lie in just the order that the teams take them. One warp could not start copies
@@ -67,8 +71,8 @@ __device__ inline void feed_ring(const LayerEndArguments& args, int feeder) {
       const int slot = feeder + (fills & 1) * kFeeders;
       await_phase(&notes.emptied[slot], ~fills++ >> 1 & 1);
       if (lane_index() != 0) continue;
-      start_bulk_copy(ring_stage(slot), values + stage * kRingStageBytes, kRingStageBytes,
-                      &notes.filled[(stage & per_turn) != 0 ? 1 : 0][slot]);
+      uint64_t* const filled = &notes.filled[(stage & per_turn) != 0 ? 1 : 0][slot];
+      start_bulk_copy(ring_stage(slot), values + stage * kRingStageBytes, kRingStageBytes, filled);
     }
     stage -= stages;
   }
@@ -77,46 +81,25 @@ __device__ inline void feed_ring(const LayerEndArguments& args, int feeder) {
 class EndTeam {
  public:
   __device__ explicit EndTeam(const LayerEndArguments& args)
-      : args_(args),
-        notes_(end_notes()),
-        first_row_(blockIdx.x * kEndRows),
-        team_(__shfl_sync(~0U, static_cast<int>(threadIdx.x / kTeam), 0)) {}
+      : args_(args), notes_(end_notes()), first_row_(blockIdx.x * kEndRows), team_(team_index()) {}
 
   __device__ void run() {
-    const int first = 8 * warp_index();
-    const auto row_at = [&](int r) { return min(first_row_ + first + r, args_.x.rows - 1); };
-    RowWindow<Bf16, 8, 4, true> context(args_.context, first_row_ + first);
-    pin_loads();
-#pragma unroll
-    for (int r = 0; r < 8; r += 2) {
-      prefetch(row_of<float>(args_.x, row_at(r + lane_index() / 16)) + lane_index() % 16 * 32);
-    }
-    round_rows(context, RowNorm{}, first);
-    publish_rows();
+    round_context();
 #pragma unroll 1
     for (int half = 0; half < 2; ++half) {
       add_product(args_.weights[2 * half], args_.norms[half]);
       if (half == 0) expand(args_.weights[1]);
     }
     project(args_.weights[3]);
-    await_stores();
   }
 
  private:
-  // A lane has four neighbouring columns in every 16, of two rows: see packed_row().
   using Sums = int[kPaddedOutputs / 2];
-  using Pairs = uint4[8];  // those in bf16: both rows' four columns in each
-  using Window = RowWindow<float, 2, 4, true>;
+  using Pairs = uint4[8];      // those in bf16: both rows' four columns in each
+  using Share = float4[2][8];  // those in f32, for each row
 
   __device__ int team() const { return team_; }
-  __device__ static int my_row(int part) {
-    return warp_index() % 4 * 16 + 8 * part + lane_index() / 4;
-  }
-  __device__ static int my_column(int quad) { return 16 * quad + lane_index() % 4 * 4; }
-  __device__ static int4 quad_of(const Sums& sums, int part, int quad) {
-    const int* first = sums + 8 * quad + 2 * part;
-    return {first[0], first[1], first[4], first[5]};
-  }
+  __device__ int first_output(int turn) const { return (2 * turn + team()) * kPaddedOutputs; }
 
   __device__ static void move_pairs(Pairs& to, const Pairs& from) {
     __syncwarp();  // which keeps the caller's branch from becoming a choice for each register
@@ -130,21 +113,57 @@ class EndTeam {
     meet_teams();
   }
 
-  __device__ static float4 scaled(int4 sums, float step, float4 scales, float4 bias) {
-    return {scaled_sum(sums.x, step, scales.x, bias.x), scaled_sum(sums.y, step, scales.y, bias.y),
-            scaled_sum(sums.z, step, scales.z, bias.z), scaled_sum(sums.w, step, scales.w, bias.w)};
+  // Combines each of this lane's two values with the other team's for the same row.
+  template <class Combine>
+  __device__ void join_teams(float (&values)[2], float (&shares)[2][kEndRows],
+                             Combine combine) const {
+#pragma unroll
+    for (int part = 0; part < 2; ++part) {
+      if (lane_index() % 4 == 0) shares[team()][team_row(part)] = values[part];
+    }
+    meet_teams();
+#pragma unroll
+    for (int part = 0; part < 2; ++part) {
+      values[part] = combine(values[part], shares[1 - team()][team_row(part)]);
+    }
   }
 
-  template <class Rows, class Norm>
-  __device__ void round_rows(Rows& window, const Norm& norm, int first) const {
-    const int byte = lane_index() / 16 * kStepBytes + 4 * packed_word(lane_index() % 16);
-    quantize(window, norm, notes_.steps + first, [&](int r, int chunk, uint32_t word) {
-      *reinterpret_cast<uint32_t*>(operand_at(first + r, byte) + 8 * kChunk * chunk) = word;
+  // From the team's peaks of this lane's rows to the rows' inverse steps.
+  __device__ void choose_steps(float (&peaks)[2]) const {
+    join_teams(peaks, notes_.shares, max_or_nan);
+#pragma unroll
+    for (int part = 0; part < 2; ++part) {
+      if (team() == 0 && lane_index() % 4 == 0) notes_.steps[team_row(part)] = step_of(peaks[part]);
+      peaks[part] = inverse_step_of(peaks[part]);
+    }
+  }
+
+  // A turn's rounded values fill four places of this lane's: two steps of each row.
+  __device__ uint4& place(int turn, int i) const {
+    uint8_t* const mine = operand_at(team_row(0), team() * kPaddedOutputs + lane_index() % 4 * 16);
+    const int step = 4 * (turn + i / 4) + i % 2;
+    return *reinterpret_cast<uint4*>(mine + i / 2 % 2 * kGroupBytes + step * 8 * kStepBytes);
+  }
+
+  __device__ void round_context() const {
+    const int first = 8 * warp_index();
+    RowWindow<Bf16, 8, 4, true> context(args_.context, first_row_ + first);
+    pin_loads();
+#pragma unroll
+    for (int r = 0; r < 8; r += 2) {
+      const int row = min(first_row_ + first + r + lane_index() / 16, args_.x.rows - 1);
+      prefetch(row_of<float>(args_.x, row) + lane_index() % 16 * 32);
+    }
+    quantize(context, RowNorm{}, notes_.steps + first, [&](int r, int chunk, uint32_t word) {
+      *reinterpret_cast<uint32_t*>(operand_at(first + r, packed_lane_byte()) + 8 * kChunk * chunk) =
+          word;
     });
+    publish_rows();
   }
 
-  // This team's next 128 outputs, over `stages` of the ring.
-  __device__ void multiply(Sums& sums, int stages) {
+  // This team's next 128 outputs, over `stages` of the ring. meanwhile() runs during the last.
+  template <class Work>
+  __device__ void multiply(Sums& sums, int stages, Work meanwhile) {
     const auto release = [&](int slot) {
       if (lane_index() == 0) arrive_at(&notes_.emptied[slot]);
     };
@@ -173,6 +192,7 @@ class EndTeam {
       await_wgmmas<1>();
       release(previous);
     }
+    meanwhile();
     await_wgmmas<0>();
     release(slot);
 #pragma unroll
@@ -181,91 +201,110 @@ class EndTeam {
 
   // Calls take(quad, the first row's values, the second's) for this team's outputs in a turn.
   template <class Take>
-  __device__ void take_turn(const Weights& weights, int turn, Take take) {
+  __device__ void take_turn(const Weights& weights, int stages, int turn, Take take) {
     const int mine = threadIdx.x % kTeam;
-    const int output = (2 * turn + team()) * kPaddedOutputs + mine;
-    const float scale = __ldg(weights.scales + output);
-    const float bias = __ldg(weights.bias + output);
+    const float scale = __ldg(weights.scales + first_output(turn) + mine);
+    const float bias = __ldg(weights.bias + first_output(turn) + mine);
     Sums sums;
-    multiply(sums, kEndWidth / kStageBytes);
-    meet<kTeam>(2 + team());
-    notes_.scales[team()][mine] = scale;
-    notes_.bias[team()][mine] = bias;
-    meet<kTeam>(2 + team());
-    const float steps[] = {notes_.steps[my_row(0)], notes_.steps[my_row(1)]};
+    multiply(sums, stages, [&] {
+      meet<kTeam>(2 + team());
+      notes_.scales[team()][mine] = scale;
+      notes_.bias[team()][mine] = bias;
+      meet<kTeam>(2 + team());
+    });
+    const float steps[] = {notes_.steps[team_row(0)], notes_.steps[team_row(1)]};
 #pragma unroll
     for (int quad = 0; quad < 8; ++quad) {
-      const auto scales = *reinterpret_cast<float4*>(notes_.scales[team()] + my_column(quad));
-      const auto biases = *reinterpret_cast<float4*>(notes_.bias[team()] + my_column(quad));
+      const auto scales = *reinterpret_cast<float4*>(notes_.scales[team()] + team_column(quad));
+      const auto biases = *reinterpret_cast<float4*>(notes_.bias[team()] + team_column(quad));
       take(quad, scaled(quad_of(sums, 0, quad), steps[0], scales, biases),
            scaled(quad_of(sums, 1, quad), steps[1], scales, biases));
     }
   }
 
-  // x += the product, and then x, normed and rounded, becomes the operand. The sums pass through
-  // shared memory, so that a warp has whole rows.
+  // Calls visit(whether the row exists, its place in x, the quad) for a turn's share of x.
+  template <class Visit>
+  __device__ void visit_x(Share& share, int turn, Visit visit) const {
+#pragma unroll
+    for (int part = 0; part < 2; ++part) {
+      const int row = first_row_ + team_row(part);
+      float* const first = row_of<float>(args_.x, min(row, args_.x.rows - 1)) + first_output(turn);
+#pragma unroll
+      for (int quad = 0; quad < 8; ++quad) {
+        visit(row < args_.x.rows, first + team_column(quad), share[part][quad]);
+      }
+    }
+  }
+
+  // RowSum's total of each row, where add(part, quad, sum) takes in one quad.
+  template <class Add>
+  __device__ void sum_rows(float (&totals)[2], const Share (&x)[2], float (&shares)[2][kEndRows],
+                           Add add) const {
+#pragma unroll
+    for (int part = 0; part < 2; ++part) {
+      const auto of = [&](int quad) {
+        return add(part, x[1][part][quad], add(part, x[0][part][quad], 0.0F));
+      };
+      const float even = (of(0) + of(4)) + (of(2) + of(6));
+      totals[part] = across_lanes<4>(even + ((of(1) + of(5)) + (of(3) + of(7))), Sum());
+    }
+    join_teams(totals, shares, Sum());
+  }
+
+  // x += the product, and then x, normed and rounded, becomes the operand. It all stays in the
+  // sums' layout, so that only the last quarter of the adding has no product to hide behind.
   __device__ void add_product(const Weights& weights, const RowNorm& norm) {
-    const int first = 8 * warp_index();
-    await_stores();
-    __syncwarp();
-    Window ahead(args_.x, first_row_ + first);
-    Sums sums[2];
-    multiply(sums[0], weights.steps / 2);
-    multiply(sums[1], weights.steps / 2);
-    meet_teams();
+    constexpr int kQuads = kEndWidth / 4;
+    const float4 norm_quad = __ldg(
+        reinterpret_cast<const float4*>(team() == 0 ? norm.gain : norm.bias) + threadIdx.x % kTeam);
+    Share x[2];
+#pragma unroll
+    for (int turn = 0; turn < 2; ++turn) {
+      visit_x(x[turn], turn, [](bool, const float* from, float4& quad) {
+        quad = *reinterpret_cast<const float4*>(from);
+      });
+      pin_loads();
+      take_turn(weights, weights.steps / 2, turn, [&](int quad, float4 a, float4 b) {
+        x[turn][0][quad] = add_quads(x[turn][0][quad], a);
+        x[turn][1][quad] = add_quads(x[turn][1][quad], b);
+      });
+      visit_x(x[turn], turn, store_quad);
+    }
+
+    float means[2];
+    sum_rows(means, x, notes_.shares,
+             [](int, float4 quad, float sum) { return add_values(quad, sum); });
+    for (float& mean : means) mean = __fmul_rn(mean, 1.0F / kEndWidth);
+    NormNotes& staged = norm_notes();
+    staged.gain_and_bias[threadIdx.x] = norm_quad;
+    float factors[2];
+    sum_rows(factors, x, staged.squares,
+             [&](int part, float4 quad, float sum) { return add_squares(quad, means[part], sum); });
+    for (float& factor : factors) factor = inverse_deviation(factor, kEndWidth, norm.epsilon);
+
+    Share normed[2];
+    float peaks[2] = {};
 #pragma unroll
     for (int i = 0; i < 32; ++i) {
       const int turn = i / 16;
-      sums_at(my_row(i % 2), (2 * turn + team()) * kPaddedOutputs + my_column(i / 2 % 8)) =
-          quad_of(sums[turn], i % 2, i / 2 % 8);
+      const int part = i % 2;
+      const int quad = i / 2 % 8;
+      const float4* gain = staged.gain_and_bias + (first_output(turn) + team_column(quad)) / 4;
+      normed[turn][part][quad] =
+          normalised(x[turn][part][quad], means[part], factors[part], gain[0], gain[kQuads]);
+      peaks[part] = max_magnitude(normed[turn][part][quad], peaks[part]);
     }
-    float4 scales[4];
-    float4 bias[4];
+    for (float& peak : peaks) peak = across_lanes<4>(peak, max_or_nan);
+    choose_steps(peaks);
 #pragma unroll
-    for (int chunk = 0; chunk < 4; ++chunk) {
-      scales[chunk] = __ldg(lane_quad(weights.scales, chunk));
-      bias[chunk] = __ldg(lane_quad(weights.bias, chunk));
+    for (int i = 0; i < 8; ++i) {
+      const int part = i / 2 % 2;
+      const auto word = [&](int quad) {
+        return round_to_int8(normed[i / 4][part][i % 2 * 4 + quad], peaks[part]);
+      };
+      place(i / 4, i % 4) = {word(0), word(1), word(2), word(3)};
     }
-    __builtin_assume(norm.gain != nullptr);
-    const HeldNorm<4> held(norm);
-    meet_teams();
-
-#pragma unroll 1
-    for (int top = first; top < first + 8; top += Window::kRows) {
-      Window window = ahead;
-      ahead = Window(args_.x, first_row_ + min(top + Window::kRows, first + 8 - Window::kRows));
-      window.sweep([&](int r, int chunk, float4& x) {
-        const int4 sum = sums_at(top + r, chunk * kChunk + 4 * lane_index());
-        x = add_quads(x, scaled(sum, notes_.steps[top + r], scales[chunk], bias[chunk]));
-      });
-      __syncwarp();
-      store_rows(window, top);
-      round_rows(window, held, top);
-    }
-    await_store_sources();
     publish_rows();
-  }
-
-  // Plain stores hold up the warp's shuffles, so rows leave by way of their sums' place. The first
-  // two cannot, since the rounded rows go there.
-  __device__ void store_rows(Window& window, int top) const {
-    float* const x = row_of<float>(args_.x, first_row_ + top);
-    const int rows = args_.x.rows - first_row_ - top;
-    if (top % 8 == 0) {
-      return window.sweep([&](int r, int chunk, float4 quad) {
-        store_quad(r < rows, x + r * args_.x.stride + chunk * kChunk + 4 * lane_index(), quad);
-      });
-    }
-    auto* const staged = reinterpret_cast<float4(*)[kEndWidth / 4]>(&sums_at(top, 0));
-    window.sweep(
-        [&](int r, int chunk, float4 quad) { staged[r][chunk * kWarp + lane_index()] = quad; });
-    publish_shared();
-    __syncwarp();
-#pragma unroll
-    for (int r = 0; r < Window::kRows; ++r) {
-      if (lane_index() == 0 && r < rows)
-        start_store(x + r * args_.x.stride, shared_address(staged[r]), 4 * kEndWidth);
-    }
   }
 
   // relu(up(rows)), rounded, becomes the operand. A row's scale is known only after its last value,
@@ -274,27 +313,15 @@ class EndTeam {
   __device__ void expand(const Weights& up) {
     constexpr int kTurns = kEndHidden / (2 * kPaddedOutputs);
     constexpr int kParked = 3;
-    // A turn's rounded values fill four of this lane's places, and its parked ones take eight.
-    uint8_t* const mine = operand_at(my_row(0), team() * kPaddedOutputs + lane_index() % 4 * 16);
-    const auto place = [&](int turn, int i) -> uint4& {
-      const int step = 4 * (turn + i / 4) + i % 2;
-      return *reinterpret_cast<uint4*>(mine + i / 2 % 2 * kGroupBytes + step * 8 * kStepBytes);
-    };
     const auto parked = [&](int turn, int quad) -> uint4& { return place(2 + 2 * turn, quad); };
-    uint32_t peaks[2] = {};
-    const auto activate = [&](float4 a, float4 b) {
-      const uint4 pairs = {pack_relu(a.x, a.y), pack_relu(a.z, a.w), pack_relu(b.x, b.y),
-                           pack_relu(b.z, b.w)};
-      peaks[0] = max_pairs(peaks[0], max_pairs(pairs.x, pairs.y));
-      peaks[1] = max_pairs(peaks[1], max_pairs(pairs.z, pairs.w));
-      return pairs;
-    };
+    Activator activate;
     // The turns share their code, since fetching instructions costs more than moving registers.
     Pairs held[kTurns - kParked] = {};
     Pairs& latest = held[kTurns - kParked - 1];
 #pragma unroll 1
     for (int turn = 0; turn < kTurns; ++turn) {
-      take_turn(up, turn, [&](int quad, float4 a, float4 b) { latest[quad] = activate(a, b); });
+      take_turn(up, kShortStages, turn,
+                [&](int quad, float4 a, float4 b) { latest[quad] = activate(a, b); });
       if (turn < kParked) {
 #pragma unroll
         for (int quad = 0; quad < 8; ++quad) parked(turn, quad) = latest[quad];
@@ -305,20 +332,8 @@ class EndTeam {
       }
     }
 
-#pragma unroll
-    for (int part = 0; part < 2; ++part) {
-      const uint32_t peak = larger_half(across_lanes<4>(peaks[part], max_pairs));
-      if (lane_index() % 4 == 0) notes_.peaks[team()][my_row(part)] = peak;
-    }
-    meet_teams();
-    float inverses[2];
-#pragma unroll
-    for (int part = 0; part < 2; ++part) {
-      const int row = my_row(part);
-      const float peak = __uint_as_float(max(notes_.peaks[0][row], notes_.peaks[1][row]));
-      inverses[part] = inverse_step_of(peak);
-      if (team() == 0 && lane_index() % 4 == 0) notes_.steps[row] = step_of(peak);
-    }
+    float inverses[] = {__uint_as_float(activate.peak(0)), __uint_as_float(activate.peak(1))};
+    choose_steps(inverses);
 #pragma unroll 1
     for (int turn = 0; turn < kTurns; ++turn) {
       Pairs pairs;
@@ -329,54 +344,27 @@ class EndTeam {
         if (turn == i) move_pairs(pairs, held[i - kParked]);
       }
 #pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        const auto word = [&](int quad) {
-          const uint4 both = pairs[i % 2 * 4 + quad];
-          return round_to_int8(widen(i < 2 ? uint2{both.x, both.y} : uint2{both.z, both.w}),
-                               inverses[i / 2]);
-        };
-        place(turn, i) = {word(0), word(1), word(2), word(3)};
-      }
+      for (int i = 0; i < 4; ++i)
+        place(turn, i) = round_step(pairs + i % 2 * 4, i / 2, inverses[i / 2]);
     }
     publish_rows();
   }
 
   __device__ void project(const Weights& next) {
-    const Matrix& out = args_.projected;
-    const int row = first_row_ + my_row(0);
 #pragma unroll 1
     for (int turn = 0; turn < next.outputs / (2 * kPaddedOutputs); ++turn) {
       Pairs pairs;
-      take_turn(next, turn, [&](int quad, float4 a, float4 b) {
-        pairs[quad] = {pack_bf16(a.x, a.y), pack_bf16(a.z, a.w), pack_bf16(b.x, b.y),
-                       pack_bf16(b.z, b.w)};
-      });
-      // Two lanes trade halves, so that each stores 16 bytes.
-      const bool odd = lane_index() % 2 != 0;
-      Bf16* const first =
-          row_of<Bf16>(out, row) + (2 * turn + team()) * kPaddedOutputs + (odd ? 12 : 0);
-#pragma unroll
-      for (int i = 0; i < 8; ++i) {
-        const auto half = [&](int quad) {
-          return i % 2 == 0 ? uint2{pairs[quad].x, pairs[quad].y}
-                            : uint2{pairs[quad].z, pairs[quad].w};
-        };
-        const uint2 low = half(i / 2 * 2);
-        const uint2 high = half(i / 2 * 2 + 1);
-        const uint2 got = {__shfl_xor_sync(~0U, odd ? low.x : high.x, 1),
-                           __shfl_xor_sync(~0U, odd ? low.y : high.y, 1)};
-        store_if<4>(
-            row + i % 2 * 8 < out.rows, first + i % 2 * 8 * out.stride + my_column(i / 2 * 2),
-            {odd ? got.x : low.x, odd ? got.y : low.y, odd ? high.x : got.x, odd ? high.y : got.y});
-      }
+      take_turn(next, kShortStages, turn,
+                [&](int quad, float4 a, float4 b) { pairs[quad] = pack_rows(a, b); });
+      store_team_rows(args_.projected, first_row_, args_.x.rows, first_output(turn), pairs);
     }
   }
 
   const LayerEndArguments& args_;
   LayerEndNotes& notes_;
   const int first_row_;
-  const int team_;  // from a shuffle, which tells the compiler that the whole warp has one value
-  int slot_ = 0;    // where the next pair of turns starts in the ring
+  const int team_;
+  int slot_ = 0;           // where the next pair of turns starts in the ring
   uint32_t parities_ = 0;  // a bit for each of this team's `filled` barriers
 };
 
@@ -386,6 +374,7 @@ __device__ inline void layer_end(const LayerEndArguments& args) {
     set_up_barrier(&notes.filled[0][threadIdx.x], 1);
     set_up_barrier(&notes.filled[1][threadIdx.x], 1);
     set_up_barrier(&notes.emptied[threadIdx.x], kTeam / kWarp);
+
     publish_shared();
   }
   __syncthreads();

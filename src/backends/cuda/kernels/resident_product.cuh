@@ -26,13 +26,14 @@ struct ResidentBlock {
         end(min(static_cast<int>(blockIdx.x + 1) * args.groups * Tile::kColumns,
                 (args.weights.outputs + kPaddedOutputs - 1) / kPaddedOutputs * kPaddedOutputs)) {}
 
-  template <int kAtOnce = rows_at_once(kHeight)>
+  __device__ static void store_word(int row, int chunk, uint32_t word) {
+    const uint32_t within = tile_offset<Tile::kRows>(row, 4 * lane_index());
+    *reinterpret_cast<uint32_t*>(dynamic_shared() + within + chunk * kChunk * Tile::kRows) = word;
+  }
+
   __device__ void round_rows() const {
-    const auto store = [](int row, int chunk, uint32_t word) {
-      const uint32_t within = tile_offset<Tile::kRows>(row, 4 * lane_index());
-      *reinterpret_cast<uint32_t*>(dynamic_shared() + within + chunk * kChunk * Tile::kRows) = word;
-    };
-    quantize<kAtOnce>(args.in, norm, first_row, kHeight, args.warps, steps, store);
+    quantize<rows_at_once(kHeight)>(args.in, norm, first_row, kHeight, args.warps, steps,
+                                    [](auto... word) { store_word(word...); });
     Tile::publish_rows();
     __syncthreads();
   }
@@ -170,18 +171,43 @@ __device__ void lean_product(ResidentArguments args) {
 #pragma unroll
     for (int d = first; d < end; ++d) tile.load(weights[d], block.first_column, slice * kSteps + d);
   };
-  // Weights that come ahead of the rows delay them, unless the kernel starts early. The rest arrive
-  // during the first products.
-  constexpr int kEarlySteps = kStartsEarly ? 6 : 2;
-  load_steps(0, kEarlySteps);
+  // A warp's rows: all the short ones at once, and long ones one at a time.
+  constexpr int kWindows = kSlices == 1 ? 1 : kHeight / kWarps;
+  using Window = RowWindow<std::conditional_t<kAdds, Bf16, float>, kHeight / kWarps / kWindows,
+                           inputs_of(kForm) / kChunk, true>;
+  const int my_row = warp_index() * (kHeight / kWarps);
+  const auto round = [&](Window& window, int row) {
+    quantize(window, block.norm, block.steps + row,
+             [&](int r, int chunk, uint32_t word) { block.store_word(row + r, chunk, word); });
+  };
 
-  tile.load_columns(block.first_column);
-
+  // Weights that come ahead of the rows delay them, unless the kernel starts early. So they queue
+  // behind the rows, as far as the registers allow, and arrive while those are rounded.
+  constexpr int kAhead = !kStartsEarly ? 0 : kWindows == 1 ? 6 : 2;
+  constexpr int kBehind = kWindows > 1 ? 3 : kAdds ? kSteps : kAhead > 4 ? kAhead : 4;
+  load_steps(0, kAhead);
+  if (kStartsEarly) tile.load_columns(block.first_column);
   await_rows(block.norm);
-  if (kAdds && slice == 0) tile.fetch_addends(args.out.matrix, block.first_row, block.first_column);
-  block.template round_rows<kSlices == 1 ? kHeight / kWarps : 1>();
-  load_steps(kEarlySteps, kSteps);
+  Window first(args.in, block.first_row + my_row);
+  Window last = kWindows == 1 ? first : Window(args.in, block.first_row + my_row + 1);
   pin_loads();
+  load_steps(kAhead, kBehind);
+  if (!kStartsEarly) tile.load_columns(block.first_column);
+  const auto fetch_addends = [&] {
+    if (kAdds && slice == 0)
+      tile.fetch_addends(args.out.matrix, block.first_row, block.first_column);
+  };
+  if (kSlices == 1) fetch_addends();
+  pin_loads();
+  if (!kStartsEarly && !kAdds) finish_copies();
+  round(first, my_row);
+  load_steps(kBehind, kSteps);
+  if constexpr (kWindows > 1) {
+    pin_loads();
+    round(last, my_row + 1);
+  }
+  if (kSlices > 1) fetch_addends();
+  __syncthreads();
   tile.clear();
 #pragma unroll
   for (int d = 0; d < kSteps; ++d) tile.multiply(block.rows_at(slice * kSteps + d), weights[d]);
@@ -214,11 +240,7 @@ __device__ void tall_product(const ResidentArguments& args) {
   block.round_rows();
 
   for (int column = block.first_column; column < block.end; column += block.stride) {
-    if (args.out.finish == Finish::kAdd && column < out.columns) {
-      for (int row = lane_index(); row < rows; row += kWarp) {
-        prefetch(row_of<float>(out, block.first_row + row) + column);
-      }
-    }
+    tile.prefetch_addends(args.out, block.first_row, column);
     tile.load_columns(column);
     tile.clear();
 #pragma unroll 1

@@ -33,6 +33,48 @@ __device__ inline float normalised(float x, float mean, float factor, float gain
   return fmaf(__fmul_rn(x - mean, factor), gain, bias);
 }
 
+__device__ inline float4 normalised(float4 x, float mean, float factor, float4 gain, float4 bias) {
+  return {
+      normalised(x.x, mean, factor, gain.x, bias.x), normalised(x.y, mean, factor, gain.y, bias.y),
+      normalised(x.z, mean, factor, gain.z, bias.z), normalised(x.w, mean, factor, gain.w, bias.w)};
+}
+
+__device__ inline float add_values(float4 x, float sum) {
+  return sum + ((x.x + x.y) + (x.z + x.w));
+}
+
+__device__ inline float add_squares(float4 x, float mean, float sum) {
+  x = {x.x - mean, x.y - mean, x.z - mean, x.w - mean};
+  return add_dot(x, x, sum);
+}
+
+__device__ inline float max_magnitude(float4 x, float peak) {
+  return max_or_nan(
+      peak, max_or_nan(max_or_nan(fabsf(x.x), fabsf(x.y)), max_or_nan(fabsf(x.z), fabsf(x.w))));
+}
+
+// A sum along a row. The even and the odd chunks meet last, since layer_end has them in two teams.
+class RowSum {
+ public:
+  template <class Add>
+  __device__ void update(int chunk, Add add) {
+    const float sum = add(chunk % 2 == 0 ? even_ : odd_);
+    even_ = chunk % 2 == 0 ? sum : even_;
+    odd_ = chunk % 2 == 0 ? odd_ : sum;
+  }
+
+  // The first half of the warp gathers the even sums, and the second the odd ones.
+  __device__ float total() const {
+    const bool low = lane_index() < kWarp / 2;
+    const float mine = (low ? even_ : odd_) + __shfl_xor_sync(~0U, low ? odd_ : even_, kWarp / 2);
+    return across_lanes<kWarp, kWarp / 2>(across_lanes<kWarp / 2>(mine, Sum()), Sum());
+  }
+
+ private:
+  float even_ = 0;
+  float odd_ = 0;
+};
+
 __device__ inline const float4* lane_quad(const float* row, int chunk) {
   return reinterpret_cast<const float4*>(row) + chunk * kWarp + lane_index();
 }
@@ -87,6 +129,8 @@ class RowWindow {
  public:
   static constexpr int kRows = kCount;
 
+  RowWindow() = default;
+
   // Rows past the end of `in` repeat its last.
   __device__ RowWindow(const Matrix& in, int first_row)
       : chunks_(kExact ? kChunks : in.columns / kChunk) {
@@ -138,7 +182,7 @@ class RowWindow {
     }
   }
 
-  int chunks_;
+  int chunks_ = kChunks;
   const Quad<T>* rows_[kRows];
   Quad<T> quads_[kRows][kChunks];
 };
@@ -152,34 +196,33 @@ __device__ void quantize(RowWindow<float, kRows, kChunks, kExact>& window, const
   float means[kRows] = {};
   float factors[kRows] = {};
   if (has_norm) {
-    window.sweep([&](int r, int, float4 x) { means[r] += (x.x + x.y) + (x.z + x.w); });
-#pragma unroll
-    for (float& mean : means) {
-      mean = __fmul_rn(across_lanes(mean, Sum()), __frcp_rn(static_cast<float>(columns)));
-    }
-    window.sweep([&](int r, int, float4 x) {
-      x = {x.x - means[r], x.y - means[r], x.z - means[r], x.w - means[r]};
-      factors[r] = add_dot(x, x, factors[r]);
+    RowSum sums[kRows];
+    window.sweep([&](int r, int chunk, float4 x) {
+      sums[r].update(chunk, [&](float sum) { return add_values(x, sum); });
     });
 #pragma unroll
-    for (float& factor : factors) {
-      factor = inverse_deviation(across_lanes(factor, Sum()), columns, norm.epsilon);
+    for (int r = 0; r < kRows; ++r) {
+      means[r] = __fmul_rn(sums[r].total(), __frcp_rn(static_cast<float>(columns)));
+    }
+    RowSum squares[kRows];
+    window.sweep([&](int r, int chunk, float4 x) {
+      squares[r].update(chunk, [&](float sum) { return add_squares(x, means[r], sum); });
+    });
+#pragma unroll
+    for (int r = 0; r < kRows; ++r) {
+      factors[r] = inverse_deviation(squares[r].total(), columns, norm.epsilon);
     }
   }
   const auto normalise = [&](int r, int chunk, float4& x) {
     const auto [gain, bias] = quads_of(norm, chunk);
-    x = {normalised(x.x, means[r], factors[r], gain.x, bias.x),
-         normalised(x.y, means[r], factors[r], gain.y, bias.y),
-         normalised(x.z, means[r], factors[r], gain.z, bias.z),
-         normalised(x.w, means[r], factors[r], gain.w, bias.w)};
+    x = normalised(x, means[r], factors[r], gain, bias);
   };
   if (has_norm && window.holds_all()) window.sweep(normalise);
 
   float peaks[kRows] = {};
   window.sweep([&](int r, int chunk, float4 x) {
     if (has_norm && !window.holds_all()) normalise(r, chunk, x);
-    peaks[r] = max_or_nan(peaks[r], max_or_nan(max_or_nan(fabsf(x.x), fabsf(x.y)),
-                                               max_or_nan(fabsf(x.z), fabsf(x.w))));
+    peaks[r] = max_magnitude(x, peaks[r]);
   });
   float inverses[kRows];
 #pragma unroll

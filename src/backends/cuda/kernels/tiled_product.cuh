@@ -95,6 +95,7 @@ __device__ void tiled_product(const TiledArguments& args) {
   // Past the end the loop fetches the last stage again, which keeps it free of branches.
 #pragma unroll 1
   for (int stage = 0; stage <= last; ++stage) {
+    if (stage == last - 1) tile.prefetch_addends(args.out, first_row, column);
     typename Tile::Step first, second;
     queue.pop(first);
     __syncthreads();

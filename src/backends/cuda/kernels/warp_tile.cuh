@@ -64,6 +64,15 @@ class WarpTile : public Sums {
     }
   }
 
+  // Asks the cache for what finish() will add to.
+  __device__ static void prefetch_addends(const Output& out, int first_row, int first_column) {
+    if (out.finish != Finish::kAdd || first_column >= out.matrix.columns) return;
+    const int end = min(first_row + kRows, out.matrix.rows);
+    for (int row = first_row + lane_index(); row < end; row += kWarp) {
+      prefetch(row_of<float>(out.matrix, row) + first_column);
+    }
+  }
+
   // For add_to<true>().
   __device__ void fetch_addends(const Matrix& out, int first_row, int first_column) {
 #pragma unroll

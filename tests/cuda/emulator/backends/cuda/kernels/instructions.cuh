@@ -124,18 +124,26 @@ void wgmma(int (&sums)[kSums], const uint32_t (&a)[4], uint32_t b) {
   }
 }
 
-template <int kGap>
-void wgmma(int (&sums)[64], uint32_t a, uint32_t b, bool adds) {
+template <int kGap, int kSums>
+void wgmma(int (&sums)[kSums], uint32_t a, uint32_t b, bool adds) {
   const unsigned lane = threadIdx.x % 32;
-  for (int i = 0; i < 64; ++i) {
-    int sum = adds ? sums[i] : 0;
+  const auto fetch = [](uint32_t place, uint32_t gap, uint32_t row) {
+    std::array<int16_t, 32> values;
     for (int piece = 0; piece < 32; piece += 16) {
-      const int8_t* row =
-          swizzled(a, kGap, threadIdx.x / 32 % 4 * 16 + i / 2 % 2 * 8 + lane / 4, piece);
-      const int8_t* column = swizzled(b, 512, i / 4 * 8 + lane % 4 * 2 + i % 2, piece);
-      for (int k = 0; k < 16; ++k) sum += row[k] * column[k];
+      std::copy_n(swizzled(place, gap, row, piece), 16, &values[piece]);
     }
-    sums[i] = sum;
+    return values;
+  };
+  const uint32_t top = threadIdx.x / 32 % 4 * 16 + lane / 4;
+  const std::array rows = {fetch(a, kGap, top), fetch(a, kGap, top + 8)};
+  for (int i = 0; i < kSums / 2; ++i) {
+    const auto column = fetch(b, 512, i / 2 * 8 + lane % 4 * 2 + i % 2);
+    for (int part = 0; part < 2; ++part) {
+      int& total = sums[i / 2 * 4 + 2 * part + i % 2];
+      int sum = adds ? total : 0;
+      for (int k = 0; k < 32; ++k) sum += rows[part][k] * column[k];
+      total = sum;
+    }
   }
   __syncwarp();
 }
@@ -178,12 +186,6 @@ void mix_wgmma(float (&sums)[kColumns / 8 + 1][4], const uint32_t (&a)[4], uint3
   }
 }
 
-inline void start_store(void* to, uint32_t from, uint32_t bytes) {
-  std::memcpy(to, shared_pointer(from), bytes);
-}
-inline void await_store_sources() {}
-inline void await_stores() {}
-
 template <int kCount>
 void keep_registers() {}
 
@@ -196,24 +198,39 @@ struct Barrier {
   uint8_t arrivals;
   uint8_t awaited;
   uint8_t parity;
+  int32_t bytes;  // still to be delivered
 };
 
 inline void set_up_barrier(uint64_t* barrier, uint8_t arrivals) {
-  *reinterpret_cast<Barrier*>(barrier) = {arrivals, arrivals, 0};
+  *reinterpret_cast<Barrier*>(barrier) = {arrivals, arrivals, 0, 0};
 }
 
 inline void await_phase(uint64_t* barrier, uint32_t parity) {
   emulator::await_condition([&] { return reinterpret_cast<Barrier*>(barrier)->parity != parity; });
 }
 
-inline void arrive_at(uint64_t* barrier) {
-  Barrier& state = *reinterpret_cast<Barrier*>(barrier);
-  if (--state.awaited == 0) state.awaited = state.arrivals, state.parity ^= 1;
+inline void count_at(void* barrier, int arrivals, int bytes) {
+  Barrier& state = *static_cast<Barrier*>(barrier);
+  state.awaited -= arrivals;
+  state.bytes += bytes;
+  if (state.awaited == 0 && state.bytes == 0) state.awaited = state.arrivals, state.parity ^= 1;
 }
+
+inline void arrive_at(uint64_t* barrier) { count_at(barrier, 1, 0); }
+inline void expect_bytes(uint64_t* barrier, int bytes) { count_at(barrier, 1, bytes); }
 
 inline void start_bulk_copy(uint32_t to, const void* from, uint32_t bytes, uint64_t* barrier) {
   std::memcpy(shared_pointer(to), from, bytes);
   arrive_at(barrier);
+}
+
+using emulator::arrive_at_cluster, emulator::await_cluster;
+
+template <class T>
+void send(uint32_t rank, void* to, T value, uint64_t* barrier) {
+  uint8_t* const theirs = emulator::shared_memory(rank);
+  std::memcpy(theirs + shared_address(to), &value, sizeof value);
+  count_at(theirs + shared_address(barrier), 0, -static_cast<int>(sizeof value));
 }
 
 inline uint32_t pack_bf16(float low, float high) {
