@@ -2,6 +2,7 @@ find_package(ZLIB REQUIRED)
 
 add_library(harken_models STATIC
   foreign_files.cpp
+  familiar_sizes.cpp
   front_end.cpp
   fsmn_vad.cpp
   lanes.cpp

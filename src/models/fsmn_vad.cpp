@@ -107,9 +107,12 @@ class VadRunner final : public OnePassRunner {
       samples.add(static_cast<int>(task->samples.size()));
       frames.add(static_cast<int>(frame_count(task->samples.size())));
     }
-    const int clips = workspace_.bucket(static_cast<int>(tasks.size()), 1);
-    const int rows = workspace_.bucket(frames.total, 256);
-    const int longest = workspace_.bucket(frames.longest, 256);
+    const BatchSizes sizes = workspace_.familiar(
+        {workspace_.bucket(static_cast<int>(tasks.size()), 1), workspace_.bucket(frames.total, 256),
+         workspace_.bucket(frames.longest, 256)});
+    const int clips = sizes.clips;
+    const int rows = sizes.rows;
+    const int longest = sizes.longest;
     const Layout layout = workspace_.plan([&] { return lay_out(clips, rows); });
 
     std::vector<Span> spans;

@@ -115,6 +115,10 @@ void EncoderBatch::pack(std::span<Task* const> tasks) {
   clips_ = workspace_.bucket(static_cast<int>(tasks.size()), 1);
   row_total_ = workspace_.bucket(rows_.total, 16);
   longest_ = std::min(workspace_.bucket(rows_.longest, clips_ == 1 ? 16 : 64), row_total_);
+  const BatchSizes sizes = workspace_.familiar({clips_, row_total_, longest_});
+  clips_ = sizes.clips;
+  row_total_ = sizes.rows;
+  longest_ = sizes.longest;
 }
 
 void EncoderBatch::lay_out() {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/ops.h"
+#include "models/familiar_sizes.h"
 #include "models/runner.h"
 
 namespace harken {
@@ -16,6 +17,10 @@ class Workspace {
 
   // Rounds a size up so that a back end that records its work sees few different ones.
   int bucket(int size, int unit) const;
+  // The same for a batch's three sizes together, after each has had its bucket.
+  BatchSizes familiar(BatchSizes wanted) {
+    return ops_.traits().asynchronous ? familiar_.fit(wanted) : wanted;
+  }
 
   // Returns what `lay_out` makes from matrix() and array(), growing the memory first if need be.
   // Equal sizes give equal addresses, and every earlier layout is void.
@@ -82,6 +87,7 @@ class Workspace {
 
   Ops& ops_;
   Tap tap_;
+  FamiliarSizes familiar_;
   Buffer memory_;
   size_t capacity_ = 0;
   size_t used_ = 0;
