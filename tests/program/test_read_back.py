@@ -12,7 +12,6 @@ import pysubs2
 import pytest
 import webvtt
 
-
 # Pieces that the clips use, and markup of as many bytes, which a copy of the model writes instead.
 MARKUP = {
     "Please": '=1+"a"',
