@@ -18,7 +18,7 @@ __device__ T across(T value, Combine combine) {
 // Joins group(i) for i below `count`. A lone logit is a group with a mass of one.
 template <int kThreads = kBlock, class Group>
 __device__ LogitGroup join_groups(int count, Group group) {
-  constexpr int kUnrolled = kThreads == kWarp ? 12 : 4;
+  [[maybe_unused]] constexpr int kUnrolled = kThreads == kWarp ? 12 : 4;
   float peak = -FLT_MAX;
 #pragma unroll kUnrolled
   for (int i = threadIdx.x % kThreads; i < count; i += kThreads) peak = fmaxf(peak, group(i).peak);

@@ -125,12 +125,12 @@ class ClusterTeam {
 
   __device__ void set_up() const {
     if (threadIdx.x < kMostUnits) set_up_barrier(&memory_.filled[threadIdx.x], kUnitSteps);
-    if (threadIdx.x < kDeliveries) {
-      set_up_barrier(&memory_.delivered[threadIdx.x], 1);
-      expect_bytes(&memory_.delivered[threadIdx.x], bytes_of(threadIdx.x));
-    }
+    if (threadIdx.x < kDeliveries) set_up_barrier(&memory_.delivered[threadIdx.x], 1);
     publish_shared();
     __syncthreads();
+    if (threadIdx.x < kDeliveries)
+      expect_bytes(&memory_.delivered[threadIdx.x], bytes_of(threadIdx.x));
+    __syncwarp();
     arrive_at_cluster();
   }
 
