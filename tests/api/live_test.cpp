@@ -125,8 +125,8 @@ TEST_F(LiveTest, StreamsOfManyThreadsAreNotCrossed) {
   };
   std::vector<std::string> texts(8);
   {
-    std::vector<std::jthread> threads;
-    for (int i = 0; i < 8; ++i) threads.emplace_back([&, i] { texts[i] = hear(i); });
+    std::vector<std::jthread> threads(8);
+    for (int i = 0; i < 8; ++i) threads[i] = std::jthread([&, i] { texts[i] = hear(i); });
   }
   for (int i = 0; i < 8; ++i) EXPECT_EQ(texts[i], hear(i));
   EXPECT_NE(texts[0], texts[1]);
