@@ -399,6 +399,7 @@ __device__ void attention(const AttentionArguments& args) {
     tile.attend(scores, keys + kKeyBytes, key_span.length - first_key);
   }
   constexpr int kMostTaps = 32;
+  constexpr int kRowsAtOnce = kThreads * 8 / kHead > 16 ? 32 : 16;  // whole rounds of stage_head()
   constexpr int kRuns = kRows / kMemoryRun * kHead / 4 / kThreads;
   const uint32_t values = keys_of(0);
   const uint32_t taps = values + (kRows + kMostTaps) * 2 * kHead;
@@ -407,8 +408,9 @@ __device__ void attention(const AttentionArguments& args) {
     memory.prefetch_addends();
     __syncthreads();
     memory.stage_taps(taps);
-    stage_head<kHead, kThreads>(values, args.memory.v, span, first_row - args.memory.left,
-                                args.height + (args.memory.taps.rows + 15) / 16 * 16);
+    stage_head<kHead, kThreads>(
+        values, args.memory.v, span, first_row - args.memory.left,
+        args.height + (args.memory.taps.rows + kRowsAtOnce - 1) / kRowsAtOnce * kRowsAtOnce);
   }
   if (has_rows) {
     tile.finish(row_of<Bf16>(args.out, span.start + my_first) + blockIdx.y * kHead, args.out.stride,
