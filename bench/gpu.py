@@ -112,8 +112,11 @@ def whole_jobs(setup: Setup, long_recordings: list[Path]) -> list[Row]:
     readings = [reading("512 clips of 1 to 30 s", share)]
 
     lengths = setup.bench("sensevoice", *speech, "--seconds", "30", "2.3", "8.7", "17.1")[1:]
-    stall = max(row["first_ms"] - row["ms"] for row in lengths)
-    readings.append(reading("First call at a new length, worst of three", f"{stall:.1f} ms more than a warm one"))
+    # The second call is the one that records a graph.
+    stall = max(row[call] - row["ms"] for row in lengths for call in ("first_ms", "second_ms"))
+    readings.append(
+        reading("First or second call at a new length, worst of three", f"{stall:.1f} ms more than a warm one")
+    )
 
     for case in PARAFORMER_CASES:
         figure = f"{setup.bench_case('paraformer', case, *CUDA)['ms']:.2f} ms"

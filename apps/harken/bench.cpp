@@ -62,8 +62,9 @@ Json measure(const Model& model, int count, const std::function<Audio(int)>& ope
   constexpr double kWarmUpMs = 300;
   constexpr double kMeasureMs = 700;
   const double first_ms = run();
-  double spent = first_ms;
-  for (int runs = 1; runs < 3 && spent < 10 * kWarmUpMs; ++runs) spent += run();
+  const double second_ms = run();
+  double spent = first_ms + second_ms;
+  if (spent < 10 * kWarmUpMs) spent += run();
   while (spent < kWarmUpMs) spent += run();
   const std::vector<std::string> expected = texts();
 
@@ -91,6 +92,7 @@ Json measure(const Model& model, int count, const std::function<Audio(int)>& ope
               {"least_ms", rounded(times.front())},
               {"most_ms", rounded(times.back())},
               {"first_ms", rounded(first_ms)},
+              {"second_ms", rounded(second_ms)},
               {"speech_seconds", rounded(speech_seconds / count)},
               {"tokens", (tokens + count / 2) / count},
               {"device", results[0].transcript().device}};
