@@ -63,8 +63,10 @@ TEST_F(Store, ListsTheCatalogueThenOtherWholeModels) {
   EXPECT_EQ(models[0].bytes, 254208320);
   EXPECT_THAT(models[0].licence, HasSubstr("FunASR"));
   EXPECT_FALSE(models[0].path);
-  EXPECT_EQ(models[3].path, folder_of("fsmn-vad") / "fsmn-vad.gguf");
-  EXPECT_EQ(models[3].bytes, 5);
+  const auto vad = std::ranges::find(models, "fsmn-vad", &ModelListing::name);
+  ASSERT_NE(vad, models.end());
+  EXPECT_EQ(vad->path, folder_of("fsmn-vad") / "fsmn-vad.gguf");
+  EXPECT_EQ(vad->bytes, 5);
   EXPECT_EQ(models.back().name, "someone/whole");
   EXPECT_EQ(models.back().bytes, 6);
 }
