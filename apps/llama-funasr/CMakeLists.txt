@@ -13,5 +13,5 @@ endif()
 foreach(name sensevoice paraformer vad)
   add_executable(llama-funasr-${name} ${name}.cpp)
   target_link_libraries(llama-funasr-${name} PRIVATE llama_funasr harken_for_programs)
-  install(TARGETS llama-funasr-${name})
+  install(TARGETS llama-funasr-${name} OPTIONAL) # a build may have named its targets
 endforeach()

@@ -87,7 +87,8 @@ class Audit:
     def record_kernels(self, name: str, kernels: KernelSet, toolkit: int) -> None:
         self.facts(name)["kernels"] = dataclasses.asdict(kernels)
         fewer = self.arguments.architectures
-        contents.check_architectures(kernels, toolkit, fewer or list(ARCHITECTURES[toolkit]), whole=not fewer)
+        wanted = [number for number in ARCHITECTURES[toolkit] if not fewer or number in fewer]
+        contents.check_architectures(kernels, toolkit, wanted, whole=not fewer)
 
     def inspect(self, platform: Platform, version: str) -> Unpacked | None:
         name = platform.archive(version)

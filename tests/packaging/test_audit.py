@@ -65,8 +65,7 @@ class Copy:
     def edit_set(self, edit: Callable[[dict[str, Any], list[bytes]], None]) -> bytes:
         """The library's set after `edit` of its header and images, with a table that matches them."""
         data = self.unpacked.library.read_bytes()
-        opening = re.search(rb'\{"format":"harken-kernels","build":"\w+".*\n', data)
-        assert opening
+        opening = find_set(data)
         header, images, end = json.loads(opening[0]), [], opening.end()
         for entry in header["images"]:
             images.append(data[end : end + entry["bytes"]])
@@ -77,9 +76,17 @@ class Copy:
         return json.dumps(header, separators=(",", ":")).encode() + b"\n" + b"".join(images)
 
     def embed(self, kernel_set: bytes) -> None:
-        replace(self.unpacked.library, b'{"format":"harken-kernels"', b'{"format":"no-longer-one!"')
-        with self.unpacked.library.open("ab") as library:
-            library.write(kernel_set)
+        """The old set becomes zeros, or the two together would fail the check of size too."""
+        data = self.unpacked.library.read_bytes()
+        opening = find_set(data)
+        start, end = opening.start(), opening.end() + sum(each["bytes"] for each in json.loads(opening[0])["images"])
+        self.unpacked.library.write_bytes(data[:start] + bytes(end - start) + data[end:] + kernel_set)
+
+
+def find_set(library: bytes) -> re.Match[bytes]:
+    opening = re.search(rb'\{"format":"harken-kernels","build":"\w+".*\n', library)
+    assert opening
+    return opening
 
 
 def replace(path: Path, old: bytes, new: bytes) -> None:

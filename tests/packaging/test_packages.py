@@ -125,7 +125,7 @@ def test_tampered_packages_fail(unpack: Callable[[str], Unpacked], copy: Path, c
                 package.writestr(name, data)
         expected[path.name] = reason
     failures = audit(copy, case, kernels.cubins)
-    assert set(failures) - {EXTRA_SET} == set(expected)
+    assert set(failures) == set(expected)
     assert all(reason in failures[name] for name, reason in expected.items()), failures
 
 
