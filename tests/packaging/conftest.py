@@ -71,7 +71,8 @@ def isolated(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
 @pytest.fixture
 def authority(tmp_path: Path) -> trustme.CA:
     """One that no system trusts. Its certificate is in authority.pem."""
-    made = trustme.CA()
+    # Wine finds about one ECDSA signature in fifty invalid.
+    made = trustme.CA(key_type=trustme.KeyType.RSA)
     made.cert_pem.write_to_path(tmp_path / "authority.pem")
     return made
 
