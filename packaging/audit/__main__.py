@@ -87,8 +87,7 @@ class Audit:
     def record_kernels(self, name: str, kernels: KernelSet, toolkit: int) -> None:
         self.facts(name)["kernels"] = dataclasses.asdict(kernels)
         fewer = self.arguments.architectures
-        wanted = [number for number in fewer or ARCHITECTURES[toolkit] if number >= min(ARCHITECTURES[toolkit])]
-        contents.check_architectures(kernels, toolkit, wanted, whole=not fewer)
+        contents.check_architectures(kernels, toolkit, fewer or list(ARCHITECTURES[toolkit]), whole=not fewer)
 
     def inspect(self, platform: Platform, version: str) -> Unpacked | None:
         name = platform.archive(version)

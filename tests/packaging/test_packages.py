@@ -108,7 +108,9 @@ def audit(dist: Path, case: Case, architectures: list[int]) -> dict[str, str]:
 
 @pytest.fixture
 def copy(dist: Path, tmp_path: Path) -> Path:
-    return Path(shutil.copytree(dist, tmp_path / "dist", ignore=shutil.ignore_patterns("SHA256SUMS")))
+    """Without the optional cuda13 set, whose cubins may not be the archive's."""
+    left_out = shutil.ignore_patterns("SHA256SUMS", EXTRA_SET, "*.Cuda13.*")
+    return Path(shutil.copytree(dist, tmp_path / "dist", ignore=left_out))
 
 
 @pytest.mark.parametrize("number", range(len(FAULTS)))
