@@ -33,7 +33,9 @@ use_python() {
   pip install --quiet --disable-pip-version-check --no-compile -r "$2"
 }
 
-# Without a server that stays, Wine would start its services anew for each program.
+# Without a server that stays, Wine would start its services anew for each program. It also needs
+# wine64-preloader: otherwise a heap now and then lands on an address that Windows reserves, and
+# that program fails to start without a word.
 start_wine() {
   export WINEPREFIX=$cache/wine WINEDEBUG=-all
   mkdir -p "$WINEPREFIX"
