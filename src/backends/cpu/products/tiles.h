@@ -24,6 +24,7 @@ template <class Step>
 class Tiles {
  public:
   static void multiply(const Product& product, const Step& step = {}) {
+    if (product.rows <= Step::kRows) return multiply_few_rows(product, step);
     const int vectors = product.panels * kPanel / kLanes;
     for (int first = 0; first < vectors; first += Step::kVectors) {
       multiply_strip<Step::kVectors>(product, step, first, vectors - first);
@@ -35,6 +36,8 @@ class Tiles {
   static constexpr int kLanes = sizeof(Vector) / kWordBytes;
   static constexpr int kPerPanel = kPanel / kLanes;
   static constexpr bool kPairs = requires { &Step::add_pair; };
+  static constexpr int kFirstCache = 3;  // as __builtin_prefetch numbers them
+  static constexpr int kSecondCache = 2;
   static_assert(Step::kVectors % kPerPanel == 0);
 
   // Where a tile starts, and the memory that it fetches for later ones.
@@ -45,6 +48,19 @@ class Tiles {
     uintptr_t ahead;
     size_t ahead_step;
   };
+
+  // A lone tile only waits for memory, which gives more to one stream, fetched well ahead, than to
+  // several panels at once.
+  static void multiply_few_rows(const Product& product, const Step& step) {
+    constexpr int kLeadBytes = 8192;
+    for (int panel = 0; panel < product.panels; ++panel) {
+      const std::byte* b = product.b + panel * product.panel_stride_bytes;
+      const Cursor cursor = {0, panel * kPanel, b, reinterpret_cast<uintptr_t>(b) + kLeadBytes,
+                             kLineBytes};
+      fetch_columns(product.finish, cursor.column, 1);
+      multiply_tile<Step::kRows, kPerPanel, kFirstCache>(product, step, cursor, product.rows);
+    }
+  }
 
   // All rows of a few panels. Weights come from main memory, so the tiles of a strip share the
   // work of prefetching the next one, at an even pace.
@@ -60,9 +76,7 @@ class Tiles {
     const int tiles = (product.rows + Step::kRows - 1) / Step::kRows;
     Cursor cursor = {0, first * kLanes, product.b + first / kPerPanel * product.panel_stride_bytes,
                      0, 0};
-    // A lone tile that reads several panels already draws all that memory can give.
-    const int lead = tiles == 1 && kPanels > 1 ? 0 : kPanels;
-    cursor.ahead = reinterpret_cast<uintptr_t>(cursor.b) + lead * product.panel_stride_bytes;
+    cursor.ahead = reinterpret_cast<uintptr_t>(cursor.b) + kPanels * product.panel_stride_bytes;
     cursor.ahead_step = tiles > kPanels ? (kPanels * kLineBytes + tiles - 1) / tiles : kLineBytes;
     fetch_columns(product.finish, cursor.column, kPanels);
     // Even heights, since a low tile waits on its loads.
@@ -78,12 +92,13 @@ class Tiles {
     }
   }
 
-  template <int kRows, int kVectors>
+  template <int kRows, int kVectors, int kNearness = kSecondCache>
   [[gnu::noinline, gnu::flatten]] static void multiply_tile(const Product& product,
                                                             const Step& step, const Cursor& cursor,
                                                             int rows) {
     if constexpr (kRows > 1) {
-      if (rows < kRows) return multiply_tile<kRows - 1, kVectors>(product, step, cursor, rows);
+      if (rows < kRows)
+        return multiply_tile<kRows - 1, kVectors, kNearness>(product, step, cursor, rows);
     }
     const auto each = [](auto visit) { for_each_in_tile<kRows, kVectors>(visit); };
     const std::byte* a = product.a + cursor.row * product.a_stride_bytes;
@@ -101,7 +116,7 @@ class Tiles {
                           v % kPerPanel * sizeof(Vector) + k * kLineBytes);
     };
     const auto advance = [&](int count) {
-      __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
+      __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, kNearness);
       a += count * kWordBytes;
       b += count * kLineBytes;
       ahead += count * cursor.ahead_step;
