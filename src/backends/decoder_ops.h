@@ -22,8 +22,8 @@ class DecoderOps {
                             const DecoderRow* rows) = 0;
 
   // Fills whole sections: the r-th run of section.capacity rows of the operands `k` and `v` goes to
-  // the sound cache of rows[r], which is not idle. Caches may round to 16 bits, but not under
-  // kExact.
+  // the sound cache of rows[r], which is not idle. Text caches may round to 16 bits and sound
+  // caches to 8, but not under kExact.
   virtual void fill_cache(const DecoderRow* rows, CacheSection section, Matrix k, Matrix v) = 0;
 
   // Attention over a whole section that fill_cache() wrote. `out` and `q` are operands.

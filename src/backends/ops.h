@@ -203,7 +203,14 @@ class Ops {
     cross_attention(out, q, k, v, heads, batch, batch.spans);
   }
 
-  // The same, but sequence i of `queries` reads the rows keys[i] of k and v, which are not none
+  // attention() for heads of 64 columns, in which kFast may round to 8 bits. It is for models whose
+  // real weights have kept their error rates with it.
+  virtual void rough_attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads,
+                               const Batch& batch) {
+    attention(out, q, k, v, heads, batch);
+  }
+
+  // attention(), but sequence i of `queries` reads the rows keys[i] of k and v, which are not none
   // unless it is empty too.
   virtual void cross_attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads,
                                const Batch& queries, const Span* keys) = 0;

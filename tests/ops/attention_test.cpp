@@ -56,6 +56,37 @@ TEST_P(OpsTest, Attention) {
   }
 }
 
+TEST_P(OpsTest, RoughAttention) {
+  const AttentionCase cases[] = {{1, 64, {1500}},
+                                 {6, 64, {31, 0, 257, 1, 256}},
+                                 {2, 64, {97, 5}, 1, 1e6F},
+                                 {2, 64, {530}, 2, 1e-6F}};
+  for (const AttentionCase& test : cases) {
+    compare(test.name(), [&](Rig& rig) {
+      const Sequences sequences(test.lengths);
+      const auto [q, k, v] = split_columns<3>(rig.operands(test.qkv(rig, sequences)));
+      const Matrix out = rig.output(sequences.rows, test.width(), rig.operand);
+      rig.ops.rough_attention(out, q, k, v, test.heads, rig.batch(sequences));
+      rig.record("out", out, kRough);
+    });
+  }
+}
+
+TEST_P(OpsTest, RoughAttentionKeepsTheFaintWeightsBesideASharpPeak) {
+  compare("", [](Rig& rig) {
+    // The first key outweighs each other one a thousandfold, but together they outweigh it.
+    const Sequences sequences({1500});
+    Table k(sequences.rows, 64, 0);
+    Table v(sequences.rows, 64, 1);
+    std::ranges::fill(k.row(sequences.spans[0].start), 0.875F);
+    std::ranges::fill(v.row(sequences.spans[0].start), 0);
+    const Matrix out = rig.output(sequences.rows, 64, rig.operand);
+    rig.ops.rough_attention(out, rig.operands(Table(sequences.rows, 64, 1)), rig.operands(k),
+                            rig.operands(v), 1, rig.batch(sequences));
+    rig.record("out", out, kRough);
+  });
+}
+
 TEST_P(OpsTest, CrossAttention) {
   struct Case {
     AttentionCase keys;
@@ -118,6 +149,8 @@ TEST_P(OpsTest, AttentionKeepsNanWithinItsSequence) {
     const Matrix out = rig.output(sequences.rows, test.width(), rig.operand);
     rig.ops.attention(out, q, k, v, test.heads, rig.batch(sequences));
     rig.record("out", out, kHalf);
+    rig.ops.rough_attention(out, q, k, v, test.heads, rig.batch(sequences));
+    rig.record("rough", out, kRough);
   });
 }
 

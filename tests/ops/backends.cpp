@@ -53,6 +53,13 @@ OpenBackends* const open_backends =
 
 }  // namespace
 
+float Tolerance::*TestedBackend::tolerance() const {
+  if (precision == Precision::kExact) return &Tolerance::exact;
+  const bool has_vnni = instruction_set == "amx" || instruction_set.starts_with("avx512") ||
+                        instruction_set == "avx-vnni";
+  return has_vnni ? &Tolerance::in_bytes : &Tolerance::fast;
+}
+
 std::string TestedBackend::name() const {
   std::string text = is_cuda() ? "cuda" : "cpu_" + instruction_set;
   std::replace(text.begin(), text.end(), '-', '_');
@@ -86,7 +93,7 @@ void OpsTest::compare(const std::string& label, const std::function<void(Rig&)>&
   const std::string test = testing::UnitTest::GetInstance()->current_test_info()->name();
   const auto [entry, is_new] = references.try_emplace(test.substr(0, test.find('/')) + label);
   if (is_new) entry->second = run(*open_reference());
-  expect_close(run(ops()), entry->second, GetParam().precision);
+  expect_close(run(ops()), entry->second, GetParam().tolerance());
 }
 
 INSTANTIATE_TEST_SUITE_P(, OpsTest, testing::ValuesIn(all_backends()),

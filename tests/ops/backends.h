@@ -17,6 +17,7 @@ struct TestedBackend {
   Precision precision = Precision::kFast;
 
   bool is_cuda() const { return instruction_set.empty(); }
+  float Tolerance::*tolerance() const;
   std::string name() const;
   std::unique_ptr<Ops> open(int threads) const;
 };

@@ -63,7 +63,7 @@ TEST_P(OpsTest, CrossAttention) {
           const Matrix q = operands_for(rig, rows, test.width);
           const Matrix out = rig.output(q.rows, test.width, rig.operand);
           rig.ops.decoder().cross_attention(out, q, rig.array(rows), section);
-          rig.record(concat(q.rows, " rows at offset ", section.offset), out, kHalf);
+          rig.record(concat(q.rows, " rows at offset ", section.offset), out, kRough);
         }
       }
     });
@@ -142,7 +142,7 @@ TEST_P(OpsTest, CrossWeights) {
     const Matrix out = rig.output(30, 1500);
     rig.ops.decoder().cross_weights(out, operands_for(rig, rows, 256), rig.array(rows), section, 2,
                                     rig.array(lengths));
-    rig.record("out", out, kHalf);
+    rig.record("out", out, kRough);
   });
 }
 

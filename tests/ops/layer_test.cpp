@@ -118,14 +118,14 @@ TEST_P(OpsTest, RowsDoNotDependOnTheirBatch) {
     for (const int length : {1, 54, 171}) {
       SCOPED_TRACE(concat(name_of(arithmetic), ", ", length, " rows"));
       const std::vector<Record> alone = encode_among(ops(), arithmetic, {length}, 0);
-      expect_close(encode_among(ops(), arithmetic, {3, length}, 1), alone, Precision::kExact);
+      expect_close(encode_among(ops(), arithmetic, {3, length}, 1), alone, &Tolerance::exact);
       expect_close(encode_among(ops(), arithmetic, {504, 333, length, 0, 504, 504, 200}, 2), alone,
-                   Precision::kExact);
+                   &Tolerance::exact);
     }
     for (const int count : {3, 40}) {
       SCOPED_TRACE(concat(name_of(arithmetic), ", ", count, " hypotheses"));
       expect_close(decode_among(ops(), arithmetic, count), decode_among(ops(), arithmetic, 1),
-                   Precision::kExact);
+                   &Tolerance::exact);
     }
   }
 }
@@ -138,9 +138,9 @@ TEST_P(OpsTest, RowsDoNotDependOnTheThreadCount) {
     for (const Arithmetic arithmetic : {Arithmetic::kInt8, Arithmetic::kFloat}) {
       SCOPED_TRACE(concat(name_of(arithmetic), ", ", threads, " threads"));
       expect_close(encode_among(other, arithmetic, {9, 300}, 1),
-                   encode_among(ops(), arithmetic, {9, 300}, 1), Precision::kExact);
+                   encode_among(ops(), arithmetic, {9, 300}, 1), &Tolerance::exact);
       expect_close(decode_among(other, arithmetic, 2), decode_among(ops(), arithmetic, 2),
-                   Precision::kExact);
+                   &Tolerance::exact);
     }
   }
 }
@@ -170,9 +170,9 @@ TEST_P(OpsTest, ReplayReadsTheDeviceDataOfEachCall) {
     return rig.records();
   };
   const std::vector<Record> plain = run(false);
-  expect_close(run(true), plain, Precision::kExact);
+  expect_close(run(true), plain, &Tolerance::exact);
   // The same keys now name other buffers.
-  expect_close(run(true), plain, Precision::kExact);
+  expect_close(run(true), plain, &Tolerance::exact);
 }
 
 TEST_P(OpsTest, MemoryIsAlignedAndKeepsWhatWasUploaded) {

@@ -129,13 +129,11 @@ const char* name_of(Arithmetic arithmetic) {
 }
 
 void expect_close(const std::vector<Record>& actual, const std::vector<Record>& expected,
-                  Precision precision) {
+                  float Tolerance::*which) {
   ASSERT_EQ(actual.size(), expected.size());
   for (size_t i = 0; i < actual.size(); ++i) {
     SCOPED_TRACE(expected[i].label);
-    const Tolerance tolerance = expected[i].tolerance;
-    expect_close(actual[i].table, expected[i].table,
-                 precision == Precision::kFast ? tolerance.fast : tolerance.exact);
+    expect_close(actual[i].table, expected[i].table, expected[i].tolerance.*which);
   }
 }
 

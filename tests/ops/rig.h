@@ -20,6 +20,7 @@ constexpr float kInfinity = std::numeric_limits<float>::infinity();
 struct Tolerance {
   float fast = 0;
   float exact = 0;
+  float in_bytes = fast;  // for a fast back end that attends in 8 bits
 };
 
 // Copies, ids, and results that must not depend on the batch.
@@ -31,6 +32,9 @@ constexpr Tolerance kStored = {4e-3F, 3e-5F};
 // Both factors of each product round to bf16, for a deviation of 2e-3. This allows six of those,
 // a row whose RMS an activation has lowered, and the rounding of the result.
 constexpr Tolerance kHalf = {2e-2F, 3e-5F};
+// With 8 bits for all four factors, a score that is off by a few hundredths moves its weight by as
+// much. The worst of a million values errs by five times the deviation.
+constexpr Tolerance kRough = {kHalf.fast, kHalf.exact, 1.5e-1F};
 // An input on the edge between two 8-bit steps may fall either way, and each one that does moves
 // an output by up to 1e-2 at the least width.
 constexpr Tolerance kQuantized = {2e-2F, 2e-2F};
@@ -85,7 +89,7 @@ struct Record {
 };
 
 void expect_close(const std::vector<Record>& actual, const std::vector<Record>& expected,
-                  Precision precision);
+                  float Tolerance::*which);
 
 // Owns what a scenario puts on the device. Every matrix is a strided view inside a border of NaN.
 class Rig {

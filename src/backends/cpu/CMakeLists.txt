@@ -6,7 +6,7 @@ endif()
 
 add_library(
   harken_cpu STATIC
-  attention.cpp
+  attention.cpp byte_head.cpp
   cpu_backend.cpp
   decoder.cpp
   filter_bank.cpp

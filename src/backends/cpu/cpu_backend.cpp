@@ -180,6 +180,11 @@ class CpuOps final : public Ops {
     attention_.attention(out, q, k, v, heads, queries, keys, nullptr);
   }
 
+  void rough_attention(Matrix out, Matrix q, Matrix k, Matrix v, int heads,
+                       const Batch& batch) override {
+    attention_.rough_attention(out, q, k, v, heads, batch);
+  }
+
   void attention_and_fsmn(Matrix context, Matrix x, Matrix q, Matrix k, Matrix v, int heads,
                           const Memory& memory, const Batch& batch, bool accumulate) override {
     const Attention::Fsmn fsmn = {x, memory, accumulate};

@@ -1,6 +1,7 @@
 #include "backends/cpu/decoder.h"
 
 #include "backends/alignment_rules.h"
+#include "backends/cpu/byte_head.h"
 #include "backends/cpu/head.h"
 #include "backends/cpu/tokens.h"
 
@@ -46,11 +47,13 @@ class CpuDecoder final : public DecoderOps {
  public:
   CpuDecoder(Machine& machine, Precision precision)
       : machine_(machine),
-        arithmetic_(precision == Precision::kFast ? Arithmetic::kInt16 : Arithmetic::kF32) {}
+        arithmetic_(precision == Precision::kFast ? Arithmetic::kInt16 : Arithmetic::kF32),
+        sound_in_bytes_(precision == Precision::kFast && ByteHead::suits(machine.isa)) {}
 
   size_t cache_bytes(int capacity, int width) const override {
-    return round_up(Head::bytes(arithmetic_, capacity, kDecoderHead) * (width / kDecoderHead),
-                    kBufferAlignment);
+    const size_t per_head =
+        std::max(Head::bytes(arithmetic_, capacity, kDecoderHead), ByteHead::bytes(capacity));
+    return round_up(per_head * (width / kDecoderHead), kBufferAlignment);
   }
 
   void embed_tokens(Matrix out, const Linear& table, Matrix positions,
@@ -71,39 +74,44 @@ class CpuDecoder final : public DecoderOps {
   }
 
   void fill_cache(const DecoderRow* rows, CacheSection section, Matrix k, Matrix v) override {
-    // A panel of positions at a time, across all heads, reads `k` and `v` in order.
-    const int panels = ceil_div(section.capacity, kPanel);
-    machine_.run(k.rows / section.capacity * panels, [&](int index, Workspace& /*workspace*/) {
-      const int window = index / panels;
-      const int first = index % panels * kPanel;
+    // A run of positions at a time, across all heads, reads `k` and `v` in order.
+    const int together = sound_in_bytes_ ? ByteHead::kStoredTogether : Head::kStoredTogether;
+    const int runs = ceil_div(section.capacity, together);
+    machine_.run(k.rows / section.capacity * runs, [&](int index, Workspace& /*workspace*/) {
+      const int window = index / runs;
+      const int first = index % runs * together;
       const Span source = {window * section.capacity + first,
-                           std::min(kPanel, section.capacity - first)};
+                           std::min(together, section.capacity - first)};
       for (int head = 0; head < k.columns / kDecoderHead; ++head) {
         const Span columns = {head * kDecoderHead, kDecoderHead};
-        cached_head(rows[window].sound, section, head)
-            .store(first, part_of(k, source, columns), part_of(v, source, columns));
+        with_sound_head(rows[window], section, head, [&](const auto& cached) {
+          cached.store(first, part_of(k, source, columns), part_of(v, source, columns));
+        });
       }
     });
   }
 
   void cross_attention(Matrix out, Matrix q, const DecoderRow* rows,
                        CacheSection section) override {
-    run_cached(out, rows, &DecoderRow::sound, section,
-               [&](Span run, Span columns, const Head& head, Workspace& workspace) {
-                 head.attend(part_of(out, run, columns), part_of(q, run, columns), section.capacity,
-                             0, workspace);
+    run_cached(out, rows, &DecoderRow::sound,
+               [&](Span run, Span columns, int head, Workspace& workspace) {
+                 with_sound_head(rows[run.start], section, head, [&](const auto& cached) {
+                   cached.attend(part_of(out, run, columns), part_of(q, run, columns),
+                                 section.capacity, workspace);
+                 });
                });
   }
 
   void causal_attention(Matrix out, Matrix q, Matrix k, Matrix v, const DecoderRow* rows,
                         CacheSection section) override {
     inherit(std::span(rows, out.rows), section, out.columns / kDecoderHead);
-    run_cached(out, rows, &DecoderRow::text, section,
-               [&](Span run, Span columns, const Head& head, Workspace& workspace) {
+    run_cached(out, rows, &DecoderRow::text,
+               [&](Span run, Span columns, int head, Workspace& workspace) {
+                 const Head cached = cached_head(rows[run.start].text, section, head);
                  const int first = rows[run.start].position;
-                 head.store(first, part_of(k, run, columns), part_of(v, run, columns));
-                 head.attend(part_of(out, run, columns), part_of(q, run, columns), first + 1, 1,
-                             workspace);
+                 cached.store(first, part_of(k, run, columns), part_of(v, run, columns));
+                 cached.attend(part_of(out, run, columns), part_of(q, run, columns), first + 1,
+                               workspace, 1);
                });
   }
 
@@ -130,9 +138,11 @@ class CpuDecoder final : public DecoderOps {
     machine_.run(static_cast<int>(runs_.size()), [&](int index, Workspace& workspace) {
       const Span run = runs_[index];
       const int length = lengths[run.start];
-      const Matrix scores =
-          cached_head(rows[run.start].sound, section, head)
-              .score(part_of(q, run, {head * kDecoderHead, kDecoderHead}), length, workspace);
+      Matrix scores;
+      with_sound_head(rows[run.start], section, head, [&](const auto& cached) {
+        scores =
+            cached.score(part_of(q, run, {head * kDecoderHead, kDecoderHead}), length, workspace);
+      });
       for (int r = 0; r < run.length; ++r) {
         auto* row = scores.row<float>(r);
         const float factor = machine_.kernels.weigh_f32(row, length);
@@ -176,11 +186,19 @@ class CpuDecoder final : public DecoderOps {
     return {machine_, arithmetic_, memory, section.capacity, kDecoderHead};
   }
 
+  template <class Use>
+  void with_sound_head(const DecoderRow& row, CacheSection section, int head,
+                       const Use& use) const {
+    static_assert(ByteHead::kWidth == kDecoderHead);
+    if (!sound_in_bytes_) return use(cached_head(row.sound, section, head));
+    std::byte* memory = static_cast<std::byte*>(row.sound) + section.offset;
+    use(ByteHead(machine_, memory + head * ByteHead::bytes(section.capacity), section.capacity));
+  }
+
   // Calls task(rows, head's columns, head, workspace) for each head of each run of rows that share
   // a cache, and clears the idle rows of `out`.
   template <class Task>
-  void run_cached(Matrix out, const DecoderRow* rows, void* DecoderRow::*cache,
-                  CacheSection section, const Task& task) {
+  void run_cached(Matrix out, const DecoderRow* rows, void* DecoderRow::*cache, const Task& task) {
     runs_.clear();
     for (int r = 0; r < out.rows; ++r) {
       if (rows[r].position == DecoderRow::kIdle) {
@@ -196,13 +214,13 @@ class CpuDecoder final : public DecoderOps {
     machine_.run(static_cast<int>(runs_.size()) * heads, [&](int index, Workspace& workspace) {
       const Span run = runs_[index / heads];
       const int head = index % heads;
-      task(run, Span{head * kDecoderHead, kDecoderHead},
-           cached_head(rows[run.start].*cache, section, head), workspace);
+      task(run, Span{head * kDecoderHead, kDecoderHead}, head, workspace);
     });
   }
 
   Machine& machine_;
   Arithmetic arithmetic_;  // never bf16, whose tiles one query could not fill
+  bool sound_in_bytes_;
   std::vector<Span> runs_;
 };
 

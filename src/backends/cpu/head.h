@@ -18,6 +18,11 @@ constexpr int kLargestKey = 4095;
 // Queries whose scores are in memory together.
 constexpr int kQueryBlock = 96;
 
+// What turns a query's product with a key into a logarithm to base 2.
+inline float softness(int width) {
+  return std::numbers::log2e_v<float> / std::sqrt(static_cast<float>(width));
+}
+
 enum class Arithmetic {
   kF32,
   kInt16,  // with a scale for each query, key and value
@@ -31,6 +36,8 @@ enum class Arithmetic {
 // The encoder makes one in scratch memory, and a cache section is a row of them.
 class Head {
  public:
+  static constexpr int kStoredTogether = kPanel;  // the positions that store() does best with
+
   static size_t bytes(Arithmetic arithmetic, int capacity, int width) {
     const size_t per_value = arithmetic == Arithmetic::kF32 ? sizeof(float) : sizeof(int16_t);
     const size_t per_key =
@@ -83,21 +90,20 @@ class Head {
   // The scores of at most kQueryBlock queries for the first `keys` positions, as logarithms to
   // base 2, in the workspace's sums.
   Matrix score(Matrix q, int keys, Workspace& workspace) const {
-    const float softness = std::numbers::log2e_v<float> / std::sqrt(static_cast<float>(width_));
     const Matrix scores = workspace.sums.matrix(q.rows, padded(arithmetic_, keys));
     const Matrix queries = is_f32() ? q : workspace.row.matrix(q.rows, words(width_));
     float factors[kQueryBlock];
     std::fill_n(factors, q.rows, 1);
     if (is_int16()) machine_.kernels.round_to_int16(queries, factors, q, kLargestKey);
     if (is_bf16()) machine_.kernels.round_to_bf16(queries, q);
-    for (int r = 0; r < q.rows; ++r) factors[r] *= softness;
+    for (int r = 0; r < q.rows; ++r) factors[r] *= softness(width_);
     multiply(product(), scores, queries, {keys_, key_panel_bytes()},
              {.column_scales = is_int16() ? scales_ : nullptr, .row_scales = factors});
     return scores;
   }
 
   // Row r attends to the first `keys + growth * r` positions.
-  void attend(Matrix out, Matrix q, int keys, int growth, Workspace& workspace) const {
+  void attend(Matrix out, Matrix q, int keys, Workspace& workspace, int growth = 0) const {
     const RowBlocks blocks(q.rows, kQueryBlock, 1);
     for (int i = 0; i < blocks.count(); ++i) {
       const auto [first, count] = blocks[i];

@@ -117,6 +117,13 @@ inline Matrix part_of(Matrix matrix, Span rows, Span columns) {
   return matrix.slice_rows(rows.start, rows.length).slice_columns(columns.start, columns.length);
 }
 
+inline void prefetch(Matrix matrix) {
+  for (int r = 0; r < matrix.rows; ++r) {
+    for (int c = 0; c < matrix.columns; c += kPanel)
+      __builtin_prefetch(matrix.row<float>(r) + c, 0, 2);
+  }
+}
+
 // Panels of weights or keys, as Product reads them.
 struct Panels {
   const std::byte* data = nullptr;

@@ -5,6 +5,8 @@
 #include <limits>
 #include <numbers>
 
+#include "backends/cpu/products/product.h"
+
 // Only the targets that instruction_sets.cpp asks for, and nothing that needs Highway's library.
 #ifndef HWY_DISABLED_TARGETS
 #define HWY_DISABLED_TARGETS \
@@ -28,6 +30,7 @@ namespace {
 
 // Lower powers of two count for nothing, and would lead to slow subnormal products.
 constexpr float kLeastExponent = -64;
+constexpr float kLeastPeak = 1e-34F;  // that rounding may divide by
 
 void normalise(Matrix out, Matrix in, const Norm& norm) {
   // Each stage goes over a few rows, so that their long chains of scalar steps overlap.
@@ -79,18 +82,20 @@ HWY_INLINE void store_rounded(void* out, const float* in, int count, float facto
   }
 }
 
+// Magnitudes order as their bits do, with NaN on top.
+HWY_INLINE Floats larger_magnitude(Floats a, Floats b) {
+  return hn::BitCast(kFloats, hn::Max(hn::BitCast(kInts, a), hn::BitCast(kInts, b)));
+}
+
 template <class Narrow>
 HWY_INLINE float round_row(void* out, const float* in, int count, int limit, int offset) {
-  // Magnitudes order as their bits do, with NaN on top.
-  const auto larger = [](Floats a, Floats b) HWY_ATTR {
-    return hn::BitCast(kFloats, hn::Max(hn::BitCast(kInts, a), hn::BitCast(kInts, b)));
-  };
+  const auto larger = [](Floats a, Floats b) HWY_ATTR { return larger_magnitude(a, b); };
   const Floats peaks =
       reduce(count, 0, larger, [&](auto at) HWY_ATTR { return hn::Abs(at.load(in)); });
   const float peak =
       hn::GetLane(hn::BitCast(kFloats, hn::MaxOfLanes(kInts, hn::BitCast(kInts, peaks))));
   const auto steps = static_cast<float>(limit);
-  store_rounded<Narrow>(out, in, count, steps / std::max(peak, 1e-34F), offset);
+  store_rounded<Narrow>(out, in, count, steps / std::max(peak, kLeastPeak), offset);
   return std::isfinite(peak) ? peak / steps : std::numeric_limits<float>::quiet_NaN();
 }
 
@@ -103,6 +108,28 @@ void round_to_int8(Matrix words, float* steps, Matrix in, int offset) {
 void round_to_int16(Matrix words, float* steps, Matrix in, int limit) {
   for (int r = 0; r < in.rows; ++r) {
     steps[r] = round_row<uint16_t>(words.row<float>(r), in.row<float>(r), in.columns, limit, 0);
+  }
+}
+
+void round_columns_to_int8(std::byte* panels, size_t panel_bytes, float* steps, Matrix in) {
+  for (Whole at = {0}; at.index < in.columns; at.index += kLanes) {
+    Floats peaks = all(0);
+    for (int r = 0; r < in.rows; ++r)
+      peaks = larger_magnitude(peaks, hn::Abs(at.load(in.row<float>(r))));
+    // Infinity times zero is the NaN that marks a column which is not finite.
+    at.store(hn::MulAdd(peaks, all(0), hn::Div(peaks, all(127))), steps);
+    const Floats factors = hn::Div(all(127), hn::Max(peaks, all(kLeastPeak)));
+    const auto byte = [&](int r) HWY_ATTR {
+      const Floats x = at.load(in.row<float>(std::min(r, in.rows - 1)));
+      return hn::And(hn::BitCast(kInts, hn::MulAdd(x, factors, all(kShifter))),
+                     hn::Set(kInts, 0xFF));
+    };
+    auto* to = reinterpret_cast<int32_t*>(panels + at.index / kPanel * panel_bytes);
+    for (int r = 0; r < in.rows; r += kWordBytes, to += kPanel) {
+      const Ints low = hn::Or(byte(r), hn::ShiftLeft<8>(byte(r + 1)));
+      const Ints high = hn::Or(hn::ShiftLeft<16>(byte(r + 2)), hn::ShiftLeft<24>(byte(r + 3)));
+      hn::StoreU(hn::Or(low, high), kInts, to + at.index % kPanel);
+    }
   }
 }
 
@@ -196,6 +223,46 @@ float weigh_bf16(std::byte* weights, const float* scores, int count) {
            store_bf16(weight, weights, at.index);
            return weight;
          });
+}
+
+void weigh_bytes(Matrix weights, float* peaks, float* masses, Matrix scores, const float* factors) {
+  constexpr float kLog2Of255 = 7.99435F;
+  const hn::Rebind<uint8_t, FloatTag> narrow;
+  const hn::RebindToUnsigned<FloatTag> wide;
+  // All the peaks first, so that no row waits for its own.
+  for (int r = 0; r < scores.rows; ++r) peaks[r] = largest(scores.row<float>(r), scores.columns);
+  for (int r = 0; r < scores.rows; ++r) {
+    const float* row = scores.row<float>(r);
+    auto* to = reinterpret_cast<uint8_t*>(weights.row<float>(r));
+    const Floats peak = all(peaks[r]);
+    const Floats factor = all(factors[r]);
+    masses[r] = sum_over(scores.columns, [&](auto at) HWY_ATTR {
+      const Floats exponent =
+          hn::MulAdd(hn::Sub(Whole{at.index}.load(row), peak), factor, all(kLog2Of255));
+      const Floats weight = at.fill_rest(exp2<true>(at_least(exponent, all(kLeastExponent))), 0);
+      const Floats shifted = hn::Add(weight, all(kShifter));
+      hn::StoreU(hn::TruncateTo(narrow, hn::BitCast(wide, shifted)), narrow, to + at.index);
+      return hn::Sub(shifted, all(kShifter));
+    });
+    peaks[r] *= factors[r];
+  }
+}
+
+void weigh_blocks(Matrix peaks, Matrix masses) {
+  for_each_vector(peaks.columns, [&](auto at) HWY_ATTR {
+    const auto of = [&](Matrix matrix, int block)
+                        HWY_ATTR { return at.load(matrix.row<float>(block)); };
+    Floats peak = of(peaks, 0);
+    for (int block = 1; block < peaks.rows; ++block) peak = hn::Max(peak, of(peaks, block));
+    const auto share = [&](int block) HWY_ATTR {
+      return exp2(at_least(hn::Sub(of(peaks, block), peak), all(kLeastExponent)));
+    };
+    Floats mass = all(0);
+    for (int block = 0; block < peaks.rows; ++block)
+      mass = hn::MulAdd(share(block), of(masses, block), mass);
+    for (int block = 0; block < peaks.rows; ++block)
+      at.store(hn::Div(share(block), mass), peaks.row<float>(block));
+  });
 }
 
 // kRows rows of an FSMN's output at a few places, whose sums hide each other's latency. `v` starts
@@ -312,8 +379,9 @@ int find_above(const float* values, int first, int count, float threshold) {
 }
 
 constexpr RowKernels kKernels = {
-    normalise,      round_to_int8, round_to_int16, round_to_bf16, apply_gelu, weigh_f32,
-    weigh_int16,    weigh_bf16,    fsmn,           shape_frame,   power,      floored_log,
+    normalise,      round_to_int8, round_to_int16, round_to_bf16, round_columns_to_int8,
+    apply_gelu,     weigh_f32,     weigh_int16,    weigh_bf16,    weigh_bytes,
+    weigh_blocks,   fsmn,          shape_frame,    power,         floored_log,
     floored_affine, ban,           largest,        sum_exp,       find_above};
 
 }  // namespace

@@ -22,6 +22,9 @@ struct RowKernels {
   void (*round_to_int16)(Matrix words, float* steps, Matrix in, int limit);
   void (*round_to_bf16)(Matrix words, Matrix in);  // of whole panels too
 
+  // Rounds each column as round_to_int8 does a row, into panels as Product reads them.
+  void (*round_columns_to_int8)(std::byte* panels, size_t panel_bytes, float* steps, Matrix in);
+
   // In place.
   void (*gelu)(Matrix x);
 
@@ -31,6 +34,14 @@ struct RowKernels {
   float (*weigh_f32)(float* scores, int count);
   float (*weigh_int16)(std::byte* weights, float* scores, int count, const float* value_steps);
   float (*weigh_bf16)(std::byte* weights, const float* scores, int count);
+
+  // For one block of keys: row r's logarithms are scores[r] * factors[r]. Gives their largest,
+  // their weights as unsigned bytes of which the largest is 255, and the sum of those. Rows are
+  // padded to a panel, with zeros in `weights`.
+  void (*weigh_bytes)(Matrix weights, float* peaks, float* masses, Matrix scores,
+                      const float* factors);
+  // Turns each column's peaks, one for each block, into the factors for the blocks' weighted sums.
+  void (*weigh_blocks)(Matrix peaks, Matrix masses);
 
   // Rows [first, end) of Ops::fsmn for one sequence, which is all of `out` and `v`.
   void (*fsmn)(Matrix out, Matrix v, const Memory& memory, int first, int end, bool accumulate);

@@ -27,7 +27,7 @@ function(harken_add_emulator path target)
     return()  # it is loaded only from System32, where tests/driver puts it in a Wine of its own
   endif()
 
-  set(too_slow *EveryBatchSize*)
+  set(too_slow *EveryBatchSize*:*RoughAttention*)  # on a card, the second only repeats Attention
   if(capability LESS 80)
     string(APPEND too_slow :*Growth*:*TheirBatch*)  # its f32 kernels take minutes here
   endif()
