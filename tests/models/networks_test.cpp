@@ -1,4 +1,6 @@
 // Whole seeded networks on each device, against the scalar reference.
+#include <bit>
+
 #include "backends/reference/reference_backend.h"
 #include "models/loading.h"
 #include "models/sanm_encoder.h"
@@ -12,6 +14,16 @@ namespace {
 std::string text_of(const Task& task) {
   std::string text;
   for (const Passage& passage : task.hearing.passages) text += passage.text + "|";
+  return text;
+}
+
+std::string words_of(const Task& task) {
+  std::string text;
+  for (const Passage& passage : task.hearing.passages) {
+    for (const Word& word : passage.words)
+      text += concat(word.text, word.start_seconds, " ", std::bit_cast<uint32_t>(word.probability),
+                     ";");
+  }
   return text;
 }
 
@@ -154,6 +166,20 @@ TEST_P(Networks, WhisperAgreesOnShortAndFullWindows) {
   for (const double seconds : {0.9, 1.99, 2.0}) expect_agreement(path, babble(seconds, 4), path);
 }
 
+// A runner whose stages are watched computes every row of the padding.
+TEST_P(Networks, WhisperPaddingIsTheSameWhenItsRowsAreCopied) {
+  const auto model = load(whisper());
+  const Samples sound = babble(2, 9);
+  for (const int size : {8000, 8159, 8319, 30079, 30080}) {
+    Task watched = {.samples = std::span(sound).first(size), .request = {.word_times = true}};
+    Task plain = watched;
+    record_stages(ops(), *model, watched);
+    run_alone(*model->make_runner({}), plain);
+    EXPECT_EQ(words_of(plain), words_of(watched)) << size;
+    EXPECT_NE(words_of(plain), "");
+  }
+}
+
 TEST_P(Networks, SenseVoiceTextDoesNotDependOnTheBatch) {
   expect_batch_changes_nothing(sensevoice(), {4, 0.01, 0.025, 1.3, 9.7, 0.5, 2.2});
 }
@@ -165,14 +191,6 @@ TEST_P(Networks, WhisperTextDoesNotDependOnTheBatch) {
 TEST_P(Networks, WhisperBeamsAndWordsDoNotDependOnTheBatch) {
   const auto model = load(whisper());
   const auto runner = model->make_runner({.step_seconds = 10});
-  const auto words_of = [](const Task& task) {
-    std::string text;
-    for (const Passage& passage : task.hearing.passages) {
-      for (const Word& word : passage.words)
-        text += concat(word.text, word.start_seconds, " ", word.probability, ";");
-    }
-    return text;
-  };
   const Samples sound = babble(2, 7);
   std::vector<Task> tasks;
   for (const int beams : {3, 1, 3, 2}) {

@@ -60,8 +60,9 @@ struct WhisperNetwork::LayerScratch {
 
 struct WhisperNetwork::EncoderLayout {
   int windows;
-  Span* spans;  // `windows` each of samples, frames and rows
+  Span* spans;  // `windows` each of samples, frames, distinct rows and rows
   int32_t* positions;
+  int32_t* sources;  // which of the distinct rows each row is
   DecoderRow* caches;
   Matrix x;
   float* samples;
@@ -105,8 +106,9 @@ WhisperNetwork::EncoderLayout WhisperNetwork::plan_encoder(int windows) {
   const WhisperConfig& config = model_.config;
   const int rows = windows * config.encoder.positions;
   EncoderLayout at = {.windows = windows,
-                      .spans = workspace_.array<Span>(3 * windows),
+                      .spans = workspace_.array<Span>(4 * windows),
                       .positions = workspace_.array<int32_t>(rows),
+                      .sources = workspace_.array<int32_t>(rows),
                       .caches = workspace_.array<DecoderRow>(windows),
                       .x = workspace_.matrix(rows, config.width)};
   const size_t after_x = workspace_.mark();
@@ -120,13 +122,24 @@ WhisperNetwork::EncoderLayout WhisperNetwork::plan_encoder(int windows) {
   return at;
 }
 
+// Until their positions are added, the rows of a window's padding are all alike, but for the last.
+// So the convolutions need only two of them, unless the work is recorded for all lengths or
+// watched.
+int WhisperNetwork::distinct_rows(int samples) const {
+  constexpr int kReach = 4;  // of the sound into the padding, through a frame and two convolutions
+  const int all = model_.config.encoder.positions;
+  if (model_.ops.traits().asynchronous || workspace_.tapped()) return all;
+  return std::min(all, samples / WhisperConfig::kSamplesPerRow + kReach + 2);
+}
+
 void WhisperNetwork::encode(std::span<const Sound> windows) {
   const WhisperConfig& config = model_.config;
   const auto count = static_cast<int>(windows.size());
   const auto window_size = static_cast<int>(config.window_samples());
   const EncoderLayout at = workspace_.plan([&] { return plan_encoder(count); });
 
-  Packing samples, frames, rows;
+  Packing samples, frames, distinct, rows;
+  std::vector<int32_t> sources;
   std::vector<DecoderRow> caches;
   for (const Sound& window : windows) {
     const auto size = static_cast<int>(window.samples.size());
@@ -145,44 +158,68 @@ void WhisperNetwork::encode(std::span<const Sound> windows) {
     workspace_.upload(to, mirror(-kMirrored, 0));
     workspace_.upload(to + kMirrored, window.samples);
     workspace_.upload(to + kMirrored + size, tail);
-    frames.add(2 * config.encoder.positions);
+    const Span own = distinct.add(distinct_rows(size));
+    for (int row = 0; row + 1 < config.encoder.positions; ++row)
+      sources.push_back(own.start + std::min(row, own.length - 2));
+    sources.push_back(own.start + own.length - 1);
+    frames.add(2 * own.length);
     rows.add(config.encoder.positions);
     caches.push_back(window.row(0, 0));
   }
   std::vector<Span> spans;
-  for (const Packing* packing : {&samples, &frames, &rows}) packing->append_to(spans, count);
+  for (const Packing* packing : {&samples, &frames, &distinct, &rows})
+    packing->append_to(spans, count);
   std::vector<int32_t> positions(rows.total);
   for (int row = 0; row < rows.total; ++row) positions[row] = row % config.encoder.positions;
   workspace_.upload(at.spans, spans);
   workspace_.upload(at.positions, positions);
   workspace_.upload(at.caches, caches);
-  workspace_.replay({kEncode, count}, [&] { run_encoder(at); });
+  if (distinct.total < rows.total) workspace_.upload(at.sources, sources);
+  workspace_.replay({kEncode, count}, [&] {
+    run_front(at, distinct.total);
+    run_encoder(at);
+  });
+}
+
+void WhisperNetwork::run_front(const EncoderLayout& at, int distinct) {
+  Ops& ops = model_.ops;
+  const WhisperConfig& config = model_.config;
+  const WhisperWeights& weights = model_.weights;
+  const Batch frames = {at.spans + at.windows, at.windows, 2 * config.encoder.positions};
+  const Batch rows = {at.spans + 2 * at.windows, at.windows, config.encoder.positions};
+  const Matrix mels = at.mels.slice_rows(0, 2 * distinct);
+  const Matrix stacked_mels = at.stacked_mels.slice_rows(0, 2 * distinct);
+  const Matrix convolved = at.convolved.slice_rows(0, 2 * distinct);
+  const Matrix stacked_convolved = at.stacked_convolved.slice_rows(0, distinct);
+
+  // Features are (max(L, peak - 8) + 4) / 4, where L is the logarithm to base ten.
+  constexpr float kLn10 = std::numbers::ln10_v<float>;
+  ops.log_mel(mels, frames, at.samples, at.spans, *model_.filter_bank);
+  ops.limit_range(mels, frames, 8 * kLn10, 1 / (4 * kLn10), 1);
+  workspace_.tap("features", mels);
+
+  ops.stack_frames(stacked_mels, frames, mels, frames.spans, {.width = 3, .left = 1});
+  ops.linear(convolved, stacked_mels, *weights.conv1.linear, kGelu);
+  ops.stack_frames(stacked_convolved, rows, convolved, frames.spans,
+                   {.width = 3, .step = 2, .left = 1});
+  const bool is_whole = distinct == at.x.rows;
+  const Matrix embedded = is_whole ? at.x : convolved.slice_rows(0, distinct);
+  ops.linear(embedded, stacked_convolved, *weights.conv2.linear, kGelu);
+  if (!is_whole) ops.gather_rows(at.x, embedded, at.sources, false);
+  ops.gather_rows(at.x, weights.encoder_positions, at.positions, true);
 }
 
 void WhisperNetwork::run_encoder(const EncoderLayout& at) {
   Ops& ops = model_.ops;
   const WhisperConfig& config = model_.config;
   const WhisperWeights& weights = model_.weights;
-  const Batch frames = {at.spans + at.windows, at.windows, 2 * config.encoder.positions};
-  const Batch rows = {at.spans + 2 * at.windows, at.windows, config.encoder.positions};
-
-  // Features are (max(L, peak - 8) + 4) / 4, where L is the logarithm to base ten.
-  constexpr float kLn10 = std::numbers::ln10_v<float>;
-  ops.log_mel(at.mels, frames, at.samples, at.spans, *model_.filter_bank);
-  ops.limit_range(at.mels, frames, 8 * kLn10, 1 / (4 * kLn10), 1);
-  workspace_.tap("features", at.mels);
-
-  ops.stack_frames(at.stacked_mels, frames, at.mels, frames.spans, {.width = 3, .left = 1});
-  ops.linear(at.convolved, at.stacked_mels, *weights.conv1.linear, kGelu);
-  ops.stack_frames(at.stacked_convolved, rows, at.convolved, frames.spans,
-                   {.width = 3, .step = 2, .left = 1});
-  ops.linear(at.x, at.stacked_convolved, *weights.conv2.linear, kGelu);
-  ops.gather_rows(at.x, weights.encoder_positions, at.positions, true);
+  const Batch rows = {at.spans + 3 * at.windows, at.windows, config.encoder.positions};
 
   const auto [q, k, v] = split_columns<3>(at.scratch.qkv);
   for (const WhisperLayer& layer : weights.encoder) {
     ops.norm_linear(at.scratch.qkv, at.x, layer.qkv.norm, *layer.qkv.linear, {});
-    ops.attention(at.scratch.context, q, k, v, config.width / WhisperConfig::kHeadWidth, rows);
+    ops.rough_attention(at.scratch.context, q, k, v, config.width / WhisperConfig::kHeadWidth,
+                        rows);
     ops.linear(at.x, at.scratch.context, *layer.out.linear, kAdd);
     ops.feed_forward(at.x, at.scratch.hidden, layer.up.norm, *layer.up.linear, Activation::kGelu,
                      *layer.down.linear);

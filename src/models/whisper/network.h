@@ -86,6 +86,8 @@ class WhisperNetwork {
 
   LayerScratch plan_layer(int rows, int hidden);
   EncoderLayout plan_encoder(int windows);
+  int distinct_rows(int samples) const;
+  void run_front(const EncoderLayout& at, int distinct);
   void run_encoder(const EncoderLayout& at);
   DecoderLayout plan_decoder(int rows, bool scored);
   DecoderLayout begin_decoder(Stage stage, std::vector<DecoderRow> rows, int beams = 1);
