@@ -1,11 +1,10 @@
 """What the benchmarks share: running Harken, making recordings, and timing whole processes."""
 
+import io
 import json
-import os
 import statistics
 import subprocess
 import sys
-import time
 import wave
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,13 +55,28 @@ class Setup:
             if file.getparams()[:3] != (1, 2, SAMPLE_RATE):
                 sys.exit(f"{self.speech} must be a 16 kHz mono 16-bit WAV file")
             samples = np.frombuffer(file.readframes(file.getnframes()), "<i2")
-        with wave.open(str(path), "wb") as file:
-            file.setparams((channels, 2, repeats * SAMPLE_RATE, 0, "NONE", ""))
-            file.writeframes(np.resize(samples, seconds * SAMPLE_RATE).repeat(repeats * channels).tobytes())
+        samples = np.resize(samples, seconds * SAMPLE_RATE).repeat(repeats * channels)
+        path.write_bytes(wave_bytes(samples, repeats * SAMPLE_RATE, channels))
         return path
 
     def short_run(self, *arguments: str | Path) -> Command:
         return self.harken("transcribe", "sensevoice", "--vad", self.vad, self.recording(10), *arguments)
+
+
+def wave_bytes(samples: np.ndarray, rate: int = SAMPLE_RATE, channels: int = 1) -> bytes:
+    """A 16-bit WAV file of integers, or of floats within ±1."""
+    if samples.dtype.kind == "f":
+        samples = (samples * 32768).clip(-32768, 32767)
+    file = io.BytesIO()
+    with wave.open(file, "wb") as writer:
+        writer.setparams((channels, 2, rate, 0, "NONE", ""))
+        writer.writeframes(samples.astype("<i2").tobytes())
+    return file.getvalue()
+
+
+def write_wav(path: Path, *parts: np.ndarray) -> Path:
+    path.write_bytes(wave_bytes(np.concatenate(parts)))
+    return path
 
 
 def output_of(command: Command) -> str:
@@ -72,15 +86,19 @@ def output_of(command: Command) -> str:
     return result.stdout
 
 
+# Linux counts a parent's memory into its child's peak, so the parent must be a small one.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6)
+"""
+
+
 def whole_process(command: Command) -> tuple[float, float]:
     """Seconds from start to exit, and peak megabytes."""
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode != 0:
-        sys.exit(f"{' '.join(map(str, command))} failed")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+    seconds, megabytes = output_of([sys.executable, "-S", "-c", LAUNCHER, *command]).split()
+    return float(seconds), float(megabytes)
 
 
 def median_seconds(commands: list[Command], runs: int) -> list[float]:
@@ -92,6 +110,11 @@ def median_seconds(commands: list[Command], runs: int) -> list[float]:
 def reading(work: str, figure: str) -> Row:
     print(f"{work}: {figure}", file=sys.stderr, flush=True)
     return {"work": work, "figure": figure}
+
+
+def describe_process(command: Command, warm_seconds: float) -> str:
+    seconds = median_seconds([command], 7)[0]
+    return f"{seconds:.2f} s, {seconds - warm_seconds:.2f} s more than a warm call; {whole_process(command)[1]:.0f} MB"
 
 
 def describe_long_file(row: Row) -> str:

@@ -7,6 +7,7 @@ from measuring import Row
 
 START, END = "<!-- bench/run.py writes from here", "<!-- to here. -->"
 RATIO_HEADER = "| Model | Work | Harken, ms | Baseline | Baseline, ms | Ratio |"
+USUAL_SUBJECT = "SenseVoice q8, seeded, unless a row names another"
 
 
 def milliseconds(value: float) -> str:
@@ -14,21 +15,25 @@ def milliseconds(value: float) -> str:
 
 
 def section(result: Row) -> str:
-    lines = ["", RATIO_HEADER, "|---|---|--:|---|--:|--:|"] if result["rows"] else []
+    header = [RATIO_HEADER, "|---|---|--:|---|--:|--:|"]
+    if any("errors" in row for row in result["rows"]):
+        header = [f"{header[0]} Word errors: Harken, baseline |", f"{header[1]}--:|"]
+    lines = ["", *header] if result["rows"] else []
     for row in result["rows"]:
         others = "".join(f" ({name}: {milliseconds(ms)})" for name, ms in row.get("others", {}).items())
         cells = [row["model"], row["work"], milliseconds(row["ms"]), row["baseline"] + others]
         cells += [milliseconds(row["baseline_ms"]), f"{row['baseline_ms'] / row['ms']:.2f}"]
+        cells += [row["errors"]] if "errors" in row else []
         lines.append(f"| {' | '.join(cells)} |")
     if result.get("readings"):
-        lines += ["", "| SenseVoice q8, seeded, unless a row names another | |", "|---|---|"]
+        lines += ["", f"| {result.get('subject', USUAL_SUBJECT)} | |", "|---|---|"]
         lines += [f"| {row['work']} | {row['figure']} |" for row in result["readings"]]
     return "\n".join(lines) + "\n\n"
 
 
 def ratios(table: str) -> list[tuple[str, str, float]]:
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines()]
-    return [(row[0], row[1], float(row[5])) for row in rows if len(row) == 6 and row[5][0].isdigit()]
+    return [(row[0], row[1], float(row[5])) for row in rows if len(row) >= 6 and row[5][0].isdigit()]
 
 
 def draw(sections: dict[str, str], path: Path) -> None:

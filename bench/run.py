@@ -6,33 +6,23 @@ Needs requirements.txt, and for the GPU a PyTorch with CUDA. Run it on an otherw
 
 import argparse
 import json
-import sys
 import tempfile
 from pathlib import Path
 
-import cpu_jobs
+import cpu
 import gpu
 import report
-from measuring import BENCH, Row, Setup, output_of
-
-
-def measure_cpu(setup: Setup, clips: list[Path]) -> Row:
-    saved = setup.work / "cpu.json"
-    models = ["--sensevoice", str(setup.seeded("sensevoice")), "--whisper", *(["whisper-base"] if clips else [])]
-    models += ["--paraformer", str(setup.seeded("paraformer"))]
-    harken = setup.programs / "harken"
-    output_of([sys.executable, BENCH / "cpu.py", *clips, setup.speech, "--harken", harken, "--json", saved, *models])
-    result: Row = json.loads(saved.read_text())
-    return result | {"readings": cpu_jobs.whole_jobs(setup)}
+from measuring import BENCH, Setup
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speech", type=Path, nargs="?", help="some minutes of speech, as a 16 kHz mono WAV file")
     parser.add_argument("--vad", type=Path, help="fsmn-vad.gguf")
-    parser.add_argument("--on", nargs="+", choices=["cpu", "gpu"], default=["cpu", "gpu"])
+    parser.add_argument("--on", nargs="*", choices=["cpu", "gpu"], default=["cpu", "gpu"])
+    parser.add_argument("--whisper", type=Path, metavar="MANIFEST", help="also time real Whisper on the CPU with these")
+    parser.add_argument("--runs", type=int, default=5, help="of each program on the CPU")
     parser.add_argument("--programs", type=Path, default=BENCH.parent / "build/bin", metavar="FOLDER")
-    parser.add_argument("--clips", type=Path, nargs="+", default=[], help="short English clips, for real Whisper")
     parser.add_argument("--long", type=Path, nargs="+", default=[], help="more long recordings for the GPU")
     parser.add_argument("--rtx-30-kernels", type=Path, metavar="FILE", help="a kernel set built for 86-virtual")
     parser.add_argument("--save", type=Path, metavar="FILE", help="write the results here, and leave the docs alone")
@@ -45,7 +35,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as work:
         setup = Setup(args.programs, args.speech, args.vad, Path(work))
         if "cpu" in args.on and not args.load:
-            results.append(measure_cpu(setup, args.clips))
+            results.append(cpu.measure(setup, args.runs))
+        if args.whisper and not args.load:
+            import cpu_whisper  # only this needs faster-whisper and the scorer's packages
+
+            results.append(cpu_whisper.measure(setup, args.whisper, args.runs))
         if "gpu" in args.on and not args.load:
             results.append(gpu.measure(setup, args.rtx_30_kernels, args.long))
     if args.save:

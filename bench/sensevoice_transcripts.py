@@ -14,14 +14,13 @@ import re
 import subprocess
 import sys
 import tempfile
-import wave
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import jiwer
 import numpy as np
-from measuring import BENCH, SAMPLE_RATE, Command, Setup, median_seconds, output_of
+from measuring import BENCH, SAMPLE_RATE, Command, Setup, median_seconds, output_of, write_wav
 
 VOICES = {"en": "en-us", "zh": "cmn-latn-pinyin"}
 ROW_MS = 60
@@ -72,7 +71,7 @@ class Bench:
             sound = subprocess.run(espeak, capture_output=True, check=True).stdout
             sox = ["sox", "-D", "-t", "wav", "-", "-r", str(SAMPLE_RATE), "-t", "s16", "-", "gain", "-3"]
             samples = np.frombuffer(subprocess.run(sox, input=sound, capture_output=True, check=True).stdout, "<i2")
-            sentences.append(Sentence(text, write_wav(folder / f"{len(sentences):05}.wav", [samples]), samples))
+            sentences.append(Sentence(text, write_wav(folder / f"{len(sentences):05}.wav", samples), samples))
             seconds -= len(trimmed(samples)) / SAMPLE_RATE
         return sentences
 
@@ -85,13 +84,6 @@ class Bench:
         path = self.setup.work / "hotwords-zh.txt"
         path.write_text("\n".join(names), encoding="utf-8")
         return path
-
-
-def write_wav(path: Path, parts: list[np.ndarray]) -> Path:
-    with wave.open(str(path), "wb") as file:
-        file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
-        file.writeframes(np.concatenate(parts).tobytes())
-    return path
 
 
 def trimmed(samples: np.ndarray) -> np.ndarray:
@@ -115,7 +107,7 @@ def long_files(bench: Bench, language: str, sentences: list[Sentence]) -> Iterat
     }
     alone = error_percent(sentences, bench.command(*(sentence.path for sentence in sentences)))
     for name, parts in layouts.items():
-        path = write_wav(bench.setup.work / "long.wav", parts)
+        path = write_wav(bench.setup.work / "long.wav", *parts)
         minutes = sum(map(len, parts)) / SAMPLE_RATE / 60
         variants: dict[str, Command] = {"": [], ", `--vad none`": ["--vad", "none"]}
         if name == "with pauses":
@@ -145,7 +137,7 @@ def many_files(bench: Bench, sentences: list[Sentence]) -> Iterator[Check]:
     folder.mkdir()
     for sentence in chosen:
         (folder / sentence.path.name).hardlink_to(sentence.path)
-    whole = write_wav(bench.setup.work / "whole.wav", [sentence.samples for sentence in chosen])
+    whole = write_wav(bench.setup.work / "whole.wav", *(sentence.samples for sentence in chosen))
     commands = [bench.command(path, "--overwrite", "-o", f"{bench.setup.work}/results/") for path in (folder, whole)]
     apart, together = median_seconds(commands, bench.runs)
     figure = f"{together / apart:.0%} ({apart:.1f} s against {together:.1f} s)"
@@ -156,7 +148,7 @@ def hotword_cost(bench: Bench, language: str, sentences: list[Sentence]) -> Iter
     """Whole processes, so reading and compiling the list are included."""
     for name, model, count in ("full-size seeded", bench.setup.seeded("sensevoice"), 20), ("test", bench.model, 200):
         parts = [sentence.samples for sentence in sentences[:count]]
-        command = bench.command(write_wav(bench.setup.work / "timed.wav", parts), model=model)
+        command = bench.command(write_wav(bench.setup.work / "timed.wav", *parts), model=model)
         plain, biased = median_seconds(
             [command, [*command, "--hotwords-file", bench.hotword_file(language)]], 3 * bench.runs
         )

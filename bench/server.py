@@ -20,8 +20,8 @@ from pathlib import Path
 
 import aiohttp
 import numpy as np
-from measuring import BENCH, SAMPLE_RATE, Setup
-from serving import HOST, LIVE_RATE, Client, Server, serving, upload, wave_bytes
+from measuring import BENCH, SAMPLE_RATE, Setup, wave_bytes
+from serving import HOST, LIVE_RATE, Client, Server, serving, upload
 
 PROCESSES = max(1, (os.cpu_count() or 1) * 3 // 8)
 WARM_UP_SECONDS = 3

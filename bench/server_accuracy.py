@@ -6,25 +6,21 @@ Both go through the official `openai` client. The exit status is 1 if the sessio
 
 import argparse
 import base64
-import io
 import sys
-import wave
 from pathlib import Path
 
 import jiwer
+import numpy as np
 import openai
 import score
-from measuring import BENCH
+from measuring import BENCH, wave_bytes
 from serving import HOST, LIVE_RATE, pcm, serving
 
 PAUSE = bytes(2 * LIVE_RATE)  # a second
 
 
 def as_file(client: openai.OpenAI, sound: bytes, language: str) -> str:
-    file = io.BytesIO()
-    with wave.open(file, "wb") as writer:
-        writer.setparams((1, 2, LIVE_RATE, 0, "NONE", ""))
-        writer.writeframes(sound)
+    file = wave_bytes(np.frombuffer(sound, "<i2"), LIVE_RATE)
     return client.audio.transcriptions.create(model="whisper-1", file=("all.wav", file), language=language).text
 
 

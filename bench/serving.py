@@ -1,18 +1,15 @@
 """What the server's benchmarks share: a server of their own on loopback, and a lean client."""
 
 import http.client
-import io
 import json
 import subprocess
 import sys
-import wave
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-from measuring import SAMPLE_RATE, Command
+from measuring import Command
 
 HOST = "127.0.0.1"
 LIVE_RATE = 24000
@@ -46,14 +43,6 @@ def serving(command: Command) -> Iterator[Server]:
             yield Server(process.pid, int(line.rsplit(":", 1)[1]))
         finally:
             process.terminate()
-
-
-def wave_bytes(samples: np.ndarray) -> bytes:
-    file = io.BytesIO()
-    with wave.open(file, "wb") as writer:
-        writer.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
-        writer.writeframes(samples.astype("<i2").tobytes())
-    return file.getvalue()
 
 
 def pcm(recording: Path) -> bytes:

@@ -13,7 +13,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import wave
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,6 +22,7 @@ import jiwer
 import numpy as np
 import score
 from faster_whisper import decode_audio
+from measuring import write_wav
 from whisper_cpu_baseline import SAMPLE_RATE, load
 
 Words = list[tuple[str, float]]  # each with its start in seconds
@@ -91,10 +91,7 @@ def start_error_ms(truth: Words, heard: Words) -> float:
 def joined_clips(setup: Setup, files: list[Path], truths: list[str], alone: list[Heard]) -> Iterator[Row]:
     pause = np.zeros(SAMPLE_RATE // 2)
     samples = np.concatenate([part for file in files for part in (decode_audio(str(file)), pause)])
-    joined = setup.scratch / "joined.wav"
-    with wave.open(str(joined), "wb") as sound:
-        sound.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
-        sound.writeframes((samples.clip(-1, 1) * 32767).astype("<i2").tobytes())
+    joined = write_wav(setup.scratch / "joined.wav", samples)
     rate, rate_alone = errors([" ".join(truths)], setup.transcribe([joined]))[1], errors(truths, alone)[1]
     what = f"Word errors, {len(files)} English clips joined"
     yield Row(what, f"{rate:.1f}%", f"{rate_alone:.1f}% alone, plus 1.5", rate <= rate_alone + 1.5)

@@ -149,7 +149,7 @@ int bench(ModelArguments model_arguments, const BenchArguments& arguments, Conso
     Json row = {{"file", path}};
     if (arguments.from_file) {
       const auto open = [&](int /*clip*/) { return Audio::file(path); };
-      row.update(measure(model, arguments.clips, open, options, false));
+      row.update(measure(model, arguments.clips, open, options, arguments.json));
       add(row);
     } else {
       add_clips(Clips(arguments.clips, recordings[i]), row);
