@@ -91,6 +91,8 @@ Matrix ByteHead::score(Matrix q, int keys, Workspace& workspace) const {
 }
 
 void ByteHead::attend(Matrix out, Matrix q, int keys, Workspace& workspace) const {
+  prefetch(q);
+  prefetch(out);
   for (int first = 0; first < q.rows; first += kTogether) {
     const int count = std::min(kTogether, q.rows - first);
     attend_together(out.slice_rows(first, count), q.slice_rows(first, count), keys, workspace);
