@@ -101,6 +101,14 @@ void add_request_options(CLI::App& command, RequestArguments& arguments) {
       ->option_text("N");
 }
 
+// For the commands that find the speech in their sound, and transcribe it.
+void add_hearing_options(CLI::App& command, ModelArguments& model, RequestArguments& request,
+                         bool& quiet) {
+  add_model_options(command, model, quiet);
+  add_vad_option(command, model);
+  add_request_options(command, request);
+}
+
 void add_file_options(CLI::App& command, TranscribeArguments& arguments) {
   const auto add_count = [&](const char* name, int& count, const char* meaning) {
     command.add_option(name, count, meaning)->check(CLI::Range(1, 100000))->option_text("N");
@@ -228,27 +236,21 @@ int run(std::vector<std::string> words) {
       .add_option("INPUT", transcribe_arguments.inputs,
                   "Audio or video files, folders of them, or - for standard input")
       ->required();
-  add_model_options(transcribe_command, model, quiet);
-  add_vad_option(transcribe_command, model);
-  add_request_options(transcribe_command, transcribe_arguments.request);
+  add_hearing_options(transcribe_command, model, transcribe_arguments.request, quiet);
   add_file_options(transcribe_command, transcribe_arguments);
 
   CLI::App& serve_command =
       *app.add_subcommand("serve", "Serve OpenAI's transcription API, and a page to try it");
   serve_command.footer("The language and the options after it hold for requests that give none.");
   add_serve_options(serve_command, serve_arguments);
-  add_model_options(serve_command, model, quiet);
-  add_vad_option(serve_command, model);
-  add_request_options(serve_command, serve_arguments.request);
+  add_hearing_options(serve_command, model, serve_arguments.request, quiet);
   serve_command.remove_option(serve_command.get_option("--translate"));  // which has its own route
 
   CLI::App& listen_command =
       *app.add_subcommand("listen", "Print what is said into a microphone, as it is said");
   listen_command.footer("");
   add_listen_options(listen_command, listen_arguments);
-  add_model_options(listen_command, model, quiet);
-  add_vad_option(listen_command, model);
-  add_request_options(listen_command, listen_arguments.request);
+  add_hearing_options(listen_command, model, listen_arguments.request, quiet);
 
   CLI::App& bench_command = *app.add_subcommand("bench", "Time a model, from samples to text");
   bench_command.footer("");

@@ -1,16 +1,12 @@
 // Taking header values apart.
 #pragma once
 
-#include <algorithm>
 #include <string_view>
 #include <vector>
 
-namespace harken::server {
+#include "base/ascii.h"
 
-inline std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t") + 1);
-}
+namespace harken::server {
 
 // The parts are trimmed. A separator within double quotes does not count.
 inline std::vector<std::string_view> split_list(std::string_view text, char separator) {

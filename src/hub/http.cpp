@@ -16,13 +16,6 @@ using Clock = std::chrono::steady_clock;
 
 constexpr int kTickMs = 50;
 
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  const size_t first = text.find_first_not_of(kSpace);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(kSpace) + 1 - first);
-}
-
 // One request, with its redirects. It is driven through libcurl's multi interface, because the
 // blocking one looks up only once a second while it waits, which is too slow for cancelling.
 class Exchange {

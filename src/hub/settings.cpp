@@ -9,9 +9,7 @@ namespace {
 
 // Values that were read from a file or set in cmd.exe often end in white space.
 std::string variable(const char* name) {
-  std::string value = environment_variable(name).value_or("");
-  value.erase(value.find_last_not_of(" \t\r\n") + 1);
-  return value;
+  return std::string(trimmed(environment_variable(name).value_or("")));
 }
 
 bool is_true(std::string_view text) {
