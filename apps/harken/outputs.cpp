@@ -1,7 +1,6 @@
 #include "harken/outputs.h"
 
 #include <algorithm>
-#include <set>
 
 #include "base/ascii.h"
 #include "base/error.h"
@@ -157,10 +156,13 @@ std::vector<Target> Outputs::targets(size_t input) const {
   return targets;
 }
 
-void Outputs::write(const Path& path, std::string_view text) {
+void Outputs::write(const Path& path, std::string_view text) const {
   if (path.has_parent_path()) make_folders(path.parent_path());
+  std::unique_lock lock(mutex_);
+  const bool is_first = tidied_.insert(path.parent_path()).second;
+  lock.unlock();
   const Uninterrupted guard;
-  AtomicFile file(path, AtomicFile::kLeaveOthers);
+  AtomicFile file(path, is_first ? AtomicFile::kRemoveAbandoned : AtomicFile::kLeaveOthers);
   file.write(text);
   file.commit();
 }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <map>
+#include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,8 +30,8 @@ class Outputs {
   // replace something that it must not.
   std::vector<Target> targets(size_t input) const;
 
-  // Whole or not at all, Ctrl+C included.
-  static void write(const Path& path, std::string_view text);
+  // Whole or not at all, Ctrl+C included. Any thread may call it.
+  void write(const Path& path, std::string_view text) const;
 
  private:
   void choose_place(const std::string& output, const Inputs& inputs);
@@ -42,6 +44,9 @@ class Outputs {
   Path file_;
   std::vector<Path> stems_;                  // in the folder, for each input
   std::multimap<uint64_t, Path> protected_;  // by size
+
+  mutable std::mutex mutex_;
+  mutable std::set<Path> tidied_;  // folders that have been cleared of what killed runs left
 };
 
 }  // namespace harken::app

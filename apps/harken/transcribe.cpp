@@ -155,7 +155,7 @@ class Run {
     for (const Target& target : targets) {
       const std::string_view text = result.format(target.format, arguments_.cues);
       if (target.path.empty()) return std::string(text);
-      Outputs::write(target.path, text);
+      outputs_.write(target.path, text);
     }
     return "";
   }

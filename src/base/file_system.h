@@ -10,6 +10,10 @@ namespace harken::file_system {
 
 // Null, with errno set, on failure.
 std::FILE* open(const Path& path, const char* mode);
+// A new file to write, which is held until it is closed or its process dies, and can be renamed
+// meanwhile. It fails as open() does; after EEXIST, another name will do.
+std::FILE* create_held(const Path& path);
+void remove_unless_held(const Path& path);
 FileStatus status(const Path& path);
 // In any order.
 std::vector<Path> entries(const Path& folder);

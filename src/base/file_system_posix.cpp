@@ -1,3 +1,9 @@
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
+
 #include "base/file_system.h"
 
 namespace harken::file_system {
@@ -5,6 +11,25 @@ namespace harken::file_system {
 namespace fs = std::filesystem;
 
 std::FILE* open(const Path& path, const char* mode) { return std::fopen(path.c_str(), mode); }
+
+std::FILE* create_held(const Path& path) {
+  File file(open(path, "wbxe"));
+  if (!file) return nullptr;
+  // Another process may have found it before the lock did. Where there are no locks, that one
+  // removes nothing.
+  const bool is_taken = flock(fileno(file.get()), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  if (!is_taken && access(path.c_str(), F_OK) == 0) return file.release();
+  file.reset();
+  errno = EEXIST;
+  return nullptr;
+}
+
+void remove_unless_held(const Path& path) {
+  const int file = ::open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+  if (file < 0) return;
+  if (flock(file, LOCK_SH | LOCK_NB) == 0) unlink(path.c_str());
+  close(file);
+}
 
 FileStatus status(const Path& path) {
   std::error_code error;

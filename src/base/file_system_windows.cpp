@@ -1,3 +1,5 @@
+#include <fcntl.h>
+#include <io.h>
 #include <windows.h>
 
 #include <cerrno>
@@ -40,6 +42,28 @@ std::FILE* open(const Path& path, const char* mode) {
   std::FILE* file = _wfopen(extended(path).c_str(), Path(mode).c_str());
   if (file == nullptr && errno == EINVAL) errno = ENOENT;  // no file can have a name such as *.wav
   return file;
+}
+
+std::FILE* create_held(const Path& path) {
+  HANDLE file =
+      CreateFileW(extended(path).c_str(), GENERIC_WRITE, FILE_SHARE_READ | FILE_SHARE_DELETE,
+                  nullptr, CREATE_NEW, FILE_ATTRIBUTE_NORMAL, nullptr);
+  if (file == INVALID_HANDLE_VALUE) {
+    const DWORD cause = GetLastError();
+    errno = cause == ERROR_FILE_EXISTS                                     ? EEXIST
+            : cause == ERROR_DISK_FULL                                     ? ENOSPC
+            : cause == ERROR_PATH_NOT_FOUND || cause == ERROR_INVALID_NAME ? ENOENT
+                                                                           : EACCES;
+    return nullptr;
+  }
+  return _fdopen(_open_osfhandle(reinterpret_cast<intptr_t>(file), _O_WRONLY | _O_BINARY), "wb");
+}
+
+// It opens the file only if no one else has.
+void remove_unless_held(const Path& path) {
+  HANDLE file = CreateFileW(extended(path).c_str(), DELETE, 0, nullptr, OPEN_EXISTING,
+                            FILE_FLAG_DELETE_ON_CLOSE | FILE_FLAG_OPEN_REPARSE_POINT, nullptr);
+  if (file != INVALID_HANDLE_VALUE) CloseHandle(file);
 }
 
 FileStatus status(const Path& path) {

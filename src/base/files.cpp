@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <chrono>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -11,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/file_system.h"
+#include "base/temporaries.h"
 
 #ifdef _WIN32
 #include <io.h>
@@ -23,23 +23,8 @@
 namespace harken {
 namespace {
 
-constexpr const char* kTemporarySuffix = ".harken-tmp";
-
 void fail_with_errno(const char* action, const Path& path) {
   check_file_error({errno != 0 ? errno : EIO, std::generic_category()}, action, path);
-}
-
-// A killed process leaves its temporary file, which may be as large as a model.
-void remove_abandoned_temporaries(const Path& path) {
-  const std::string prefix = to_utf8(path.filename()) + ".";
-  const auto long_ago = std::chrono::system_clock::now() - std::chrono::hours(1);
-  for (const Path& entry : file_system::entries(path.parent_path())) {
-    const std::string name = to_utf8(entry.filename());
-    if (name.starts_with(prefix) && name.ends_with(kTemporarySuffix) &&
-        file_status(entry).modified < long_ago) {
-      file_system::remove_all(entry);
-    }
-  }
 }
 
 const void* map_whole(std::FILE* file, [[maybe_unused]] size_t size) {
@@ -165,14 +150,20 @@ void MappedFile::evict(std::span<const std::byte> part) const {
 #endif
 }
 
-AtomicFile::AtomicFile(Path path, Tidying tidying) : path_(std::move(path)), temporary_(path_) {
-  if (tidying == kRemoveAbandoned) remove_abandoned_temporaries(path_);
-  temporary_ += concat(".", std::random_device()(), kTemporarySuffix);
-  file_.reset(file_system::open(temporary_, "wb"));
+// The temporary's name is hidden, and leaves out the file's own, which may be as long as a name
+// can.
+AtomicFile::AtomicFile(Path path, Tidying tidying) : path_(std::move(path)) {
+  const Path folder = path_.has_parent_path() ? path_.parent_path() : ".";
+  if (tidying == kRemoveAbandoned) remove_abandoned_temporaries(folder);
+  do {
+    temporary_ = folder / concat(".", std::random_device()(), kTemporarySuffix);
+    file_.reset(file_system::create_held(temporary_));
+  } while (!file_ && errno == EEXIST);
   if (!file_) fail_with_errno("write", path_);
 }
 
 AtomicFile::~AtomicFile() {
+  if (!file_) return;
   file_.reset();
   file_system::remove_all(temporary_);
 }
@@ -181,8 +172,8 @@ void AtomicFile::write(std::span<const std::byte> bytes) { write_bytes(file_, by
 
 void AtomicFile::commit() {
   flush_to_disk(file_, path_);
+  move_file(temporary_, path_);  // while it is held, or another process could clear it away
   file_.reset();
-  move_file(temporary_, path_);
 }
 
 }  // namespace harken

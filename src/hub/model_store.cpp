@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "base/checksum.h"
+#include "base/temporaries.h"
 #include "hub/catalogue.h"
 #include "hub/disk.h"
 #include "hub/failure_memory.h"
@@ -171,6 +172,7 @@ void ModelStore::remove(std::string_view name) const {
     fail(ErrorCode::kFile, "cannot remove ", source.name, " while it is being downloaded");
   }
   delete_path(derived);
+  remove_abandoned_temporaries(derived.parent_path());
   delete_path(folder);
   forget_failures(place(folder_, "failures", source));
 }

@@ -49,6 +49,27 @@ TEST(Files, FailuresNameThePathAndTheCause) {
               HasSubstr("No such file"));
 }
 
+TEST(AtomicFiles, ClearAwayWhatWasAbandonedButNotWhatIsBeingWritten) {
+  const TemporaryFolder scratch;
+  AtomicFile slow(scratch / "slow");
+  slow.write("slow");
+  write_file(scratch / ".1.harken-tmp", "abandoned");
+  write_file(scratch / "quick", "quick");
+  slow.commit();
+  EXPECT_EQ(read_file(scratch / "slow"), "slow");
+  EXPECT_THAT(folder_entries(scratch.path()), ElementsAre(scratch / "quick", scratch / "slow"));
+}
+
+TEST(AtomicFiles, TakeTheLongestNameAndLeaveNothingUnlessCommitted) {
+  const TemporaryFolder scratch;
+  const Path path = scratch.path() / std::string(255, 'x');
+  write_file(path, "old");
+  AtomicFile(path).write("new");
+  EXPECT_EQ(read_file(path), "old");
+  EXPECT_THAT(folder_entries(scratch.path()), ElementsAre(path));
+  delete_path(path);
+}
+
 #ifdef _WIN32
 // Wine has no limit on a path's length, so only this shows that Windows' limit is lifted.
 TEST(Files, WindowsIsGivenPathsInTheirExtendedForm) {

@@ -190,13 +190,10 @@ TEST_F(Loading, TheCopyIsRemadeWhenStaleOrDamaged) {
 
 TEST_F(Loading, WhatAKilledRunLeftIsClearedAway) {
   const Path abandoned = folder / "derived/copy.int8.1.harken-tmp";
-  const Path in_use = folder / "derived/copy.int8.2.harken-tmp";
   fs::create_directories(copy.parent_path());
-  for (const Path& path : {abandoned, in_use}) write_file(path, "half a copy");
-  fs::last_write_time(abandoned, fs::last_write_time(in_use) - std::chrono::hours(2));
+  write_file(abandoned, "half a copy");
   load(whisper, {.int8_copy = copy});
   EXPECT_FALSE(fs::exists(abandoned));
-  EXPECT_TRUE(fs::exists(in_use));
 }
 
 TEST_F(Loading, ACopyThatCannotBeSavedCostsOnlyAWarning) {
