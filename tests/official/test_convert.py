@@ -194,6 +194,28 @@ def test_refuses_damaged_weights_and_keeps_what_exists(
     assert (copy / "out.gguf").read_text() == "mine"
 
 
+def test_a_kill_or_a_full_disk_leaves_no_model_and_a_rerun_clears_up(checkpoint: Checkpoint, tmp_path: Path) -> None:
+    output = tmp_path / "out [1].gguf"
+    convert(checkpoint.folder, output)
+    whole = output.stat().st_size
+    output.unlink()
+
+    def stop_at(size: int, reaction: str) -> subprocess.CompletedProcess[str]:
+        code = (
+            "import resource as r, signal as s, sys; from harken.convert import main, writing; "
+            f"s.signal(s.SIGXFSZ, s.{reaction}); r.setrlimit(r.RLIMIT_CORE, (0, 0)); "
+            f"r.setrlimit(r.RLIMIT_FSIZE, ({size}, {size})); sys.exit(main(sys.argv[1:]))"
+        )
+        command = [sys.executable, "-B", "-c", code, checkpoint.folder, "-o", output]
+        return subprocess.run(command, env=os.environ | {"PYTHONPATH": PACKAGE_FOLDER}, capture_output=True, text=True)
+
+    assert stop_at(whole // 2, "SIG_DFL").returncode < 0
+    assert [path.suffix for path in tmp_path.iterdir()] == [".partial"]
+    full = stop_at(whole - 40, "SIG_IGN")
+    assert full.returncode == 1 and f'cannot write "{output}": File too large' in full.stderr
+    assert not list(tmp_path.iterdir())
+
+
 def test_needs_no_pytorch(checkpoint: Checkpoint, copy: Path) -> None:
     code = "import sys; sys.modules['torch'] = None; from harken.convert import main; sys.exit(main(sys.argv[1:]))"
     environment = os.environ | {"PYTHONPATH": PACKAGE_FOLDER}

@@ -1,7 +1,10 @@
 """Writes the GGUF file a tensor at a time, so that the model is never all in memory."""
 
+import contextlib
+import glob
 import math
 import os
+import secrets
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +34,8 @@ def _stored(name: str, values: NDArray[np.float32], kind: _Type) -> NDArray[Any]
     return np.ascontiguousarray(stored)
 
 
-def _write(writer: gguf.GGUFWriter, layout: Layout, weights: TorchFile, weight_type: _Type) -> None:
+def _write_header(writer: gguf.GGUFWriter, layout: Layout, weight_type: _Type) -> dict[str, _Type]:
+    """Gives the type of each tensor, in their order."""
     for key, value in layout.settings.items():
         if isinstance(value, list):
             writer.add_array(key, value)
@@ -52,20 +56,35 @@ def _write(writer: gguf.GGUFWriter, layout: Layout, weights: TorchFile, weight_t
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_ti_data_to_file()
-    for name, kind in kinds.items():
-        writer.write_tensor_data(_stored(name, layout.cmvn[name] if name in layout.cmvn else weights.read(name), kind))
+    return kinds
+
+
+def _write(path: Path, layout: Layout, weights: TorchFile, weight_type: _Type) -> None:
+    with contextlib.closing(gguf.GGUFWriter(path, layout.architecture)) as writer:
+        kinds = _write_header(writer, layout, weight_type)
+    # GGUFWriter would write through NumPy, which can lose a tensor's end to a full disk without a word.
+    with path.open("r+b") as file:
+        file.write(bytes(-file.seek(0, os.SEEK_END) % writer.data_alignment))
+        for name, kind in kinds.items():
+            stored = _stored(name, layout.cmvn[name] if name in layout.cmvn else weights.read(name), kind)
+            file.write(stored.tobytes() + bytes(-stored.nbytes % writer.data_alignment))
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def write_gguf(path: Path, layout: Layout, weights: TorchFile, weight_type: str) -> None:
     if not path.parent.is_dir():
         raise ConversionError(f'there is no folder "{path.parent}" to write into.')
-    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
-    writer = gguf.GGUFWriter(partial, layout.architecture)
+    # What killed runs left. One that is still writing this same file fails, and leaves it to this one.
+    for abandoned in path.parent.glob(f"{glob.escape(path.name)}.{'[0-9a-f]' * 8}.partial"):
+        with contextlib.suppress(OSError):
+            abandoned.unlink()
+    partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.partial")
     try:
-        try:
-            _write(writer, layout, weights, _TYPES[weight_type])
-        finally:
-            writer.close()
+        _write(partial, layout, weights, _TYPES[weight_type])
         partial.replace(path)
+    except OSError as error:
+        remedy = "Check that its disk has room, and that no other run is writing it."
+        raise ConversionError(f'cannot write "{path}": {error.strerror or error}. {remedy}') from error
     finally:
         partial.unlink(missing_ok=True)
