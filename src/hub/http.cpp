@@ -41,9 +41,9 @@ class Exchange {
         return failed(explain(done->data.result));
       }
       if (Clock::now() - last_heard_ > settings_.patience) {
-        response_.stalled = true;
         const std::chrono::duration<double> seconds = settings_.patience;
-        return failed(concat("nothing arrived for ", seconds.count(), " s"));
+        return failed(concat("nothing arrived for ", seconds.count(),
+                             " s (HF_HUB_DOWNLOAD_TIMEOUT can allow more)"));
       }
       request_.on_tick();
       curl_multi_poll(multi_, nullptr, 0, kTickMs, nullptr);
@@ -176,7 +176,7 @@ HttpClient::HttpClient(HubSettings settings) : settings_(std::move(settings)) {
 }
 
 HttpResponse HttpClient::send(const HttpRequest& request) {
-  if (settings_.offline) return {.failure = "HF_HUB_OFFLINE is set"};
+  if (settings_.offline) return {.failure = "HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE is set"};
   return Exchange(multi_.get(), settings_, request).run();
 }
 

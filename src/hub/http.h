@@ -16,7 +16,6 @@ struct HttpResponse {
   int status = 0;
   std::map<std::string, std::string> headers;  // names in lower case
   std::string failure;                         // why the exchange broke off, if it did
-  bool stalled = false;                        // it broke off because nothing came
 
   // Empty if absent.
   std::string header(const std::string& name) const;

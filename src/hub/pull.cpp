@@ -21,7 +21,10 @@ class Pull {
  public:
   Pull(const ModelSource& source, const Path& folder, const HubSettings& settings,
        const Observer& observer)
-      : source_(source), folder_(folder), observer_(observer), repository_(source, settings) {}
+      : source_(source),
+        folder_(folder),
+        observer_(observer),
+        repository_(source, settings, observer) {}
 
   void run() {
     std::vector<RemoteFile> missing;

@@ -5,6 +5,7 @@
 #include "hub/repository.h"
 
 #include <charconv>
+#include <thread>
 
 #include "base/checksum.h"
 #include "base/error.h"
@@ -19,6 +20,8 @@ constexpr int kUnauthorized = 401;
 constexpr int kForbidden = 403;
 constexpr int kNotFound = 404;
 constexpr int kRangeNotSatisfiable = 416;
+constexpr int kTooManyRequests = 429;
+constexpr int kUnavailable = 503;
 
 constexpr size_t kSha1Digits = 40;
 constexpr size_t kSha256Digits = 64;
@@ -44,6 +47,26 @@ std::optional<uint64_t> number_in(const std::string& text) {
 bool is_redirect(int status) { return status / 100 == 3; }
 bool carries_file(int status) { return status == kOk || status == kPartialContent; }
 
+// The hub's own way to say so is `RateLimit: "resolvers";r=0;t=SECONDS`.
+std::optional<uint64_t> seconds_to_wait(const HttpResponse& response) {
+  if (response.status != kTooManyRequests && response.status != kUnavailable) return std::nullopt;
+  std::string limit = response.header("ratelimit");
+  std::erase(limit, ' ');
+  constexpr std::string_view kUsedUp = ";r=0;t=";
+  const size_t at = limit.find(kUsedUp);
+  if (at == std::string::npos) return number_in(response.header("retry-after"));
+  limit.erase(0, at + kUsedUp.size());
+  return number_in(limit.substr(0, limit.find_first_of(";,")));
+}
+
+// The hub's own explanation, made safe to print.
+std::string explanation(const HttpResponse& response) {
+  constexpr size_t kLongest = 300;
+  std::string text = response.header("x-error-message").substr(0, kLongest);
+  std::erase_if(text, [](char c) { return c < ' ' || c > '~'; });
+  return text.empty() ? "" : ", saying \"" + text + '"';
+}
+
 bool matches(const RemoteFile& file, const Path& part, const Repository::OnProgress& on_progress) {
   const MappedFile copy(part);
   if (file.bytes && copy.bytes().size() != *file.bytes) return false;
@@ -58,8 +81,27 @@ bool matches(const RemoteFile& file, const Path& part, const Repository::OnProgr
 
 }  // namespace
 
-Repository::Repository(ModelSource source, const HubSettings& settings)
-    : source_(std::move(source)), settings_(settings), http_(settings) {}
+Repository::Repository(ModelSource source, const HubSettings& settings, const Observer& observer)
+    : source_(std::move(source)), settings_(settings), observer_(observer), http_(settings) {}
+
+// Asks again when a busy server says how soon to.
+HttpResponse Repository::send(const HttpRequest& request) {
+  using namespace std::chrono_literals;
+  constexpr int kMostWaits = 5;
+  constexpr uint64_t kLongestWaitSeconds = 300;  // the hub counts requests over five minutes
+  for (int waits = 0;; ++waits) {
+    HttpResponse response = http_.send(request);
+    const std::optional<uint64_t> seconds = seconds_to_wait(response);
+    if (!seconds || *seconds > kLongestWaitSeconds || waits == kMostWaits) return response;
+    observer_.log(LogLevel::kInfo, "the server is busy, and asks to wait ", *seconds, " s");
+    // A little longer, since its figure is rounded.
+    const auto end = std::chrono::steady_clock::now() + *seconds * 1s + 250ms;
+    while (std::chrono::steady_clock::now() < end) {
+      request.on_tick();
+      std::this_thread::sleep_for(50ms);
+    }
+  }
+}
 
 bool Repository::has(const std::string& name, const OnProgress& on_progress) {
   if (described_.contains(name)) return true;
@@ -72,9 +114,10 @@ bool Repository::has(const std::string& name, const OnProgress& on_progress) {
     file.bytes = number_in(hop.header("x-linked-size"));
     return !(file.bytes && is_redirect(hop.status));
   };
-  const HttpResponse response = http_.send({.url = settings_.endpoint + url_path(name),
-                                            .on_headers = on_headers,
-                                            .on_tick = [&] { on_progress(0); }});
+  const HttpResponse response =
+      send({.url = settings_.endpoint + url_path(name), .on_headers = on_headers, .on_tick = [&] {
+              on_progress(0);
+            }});
   if (!response.failure.empty()) fail_for(name, response.failure);
   if (response.status == kNotFound) return false;
   if (response.status == kOk) {
@@ -84,7 +127,7 @@ bool Repository::has(const std::string& name, const OnProgress& on_progress) {
     if (!file.bytes) file.bytes = number_in(response.header("content-length"));
     if (file.checksum.empty()) file.checksum = checksum_in(response.header("etag"));
   } else if (!file.bytes || !is_redirect(response.status)) {
-    fail_for_status(name, response.status);
+    fail_for_status(name, response);
   }
   apply_pin(file);
   if (!file.bytes && file.checksum.empty()) {
@@ -100,7 +143,7 @@ bool Repository::has(const std::string& name, const OnProgress& on_progress) {
 }
 
 const RemoteFile& Repository::describe(const std::string& name, const OnProgress& on_progress) {
-  if (!has(name, on_progress)) fail_for_status(name, kNotFound);
+  if (!has(name, on_progress)) fail_for_status(name, {.status = kNotFound});
   return described_.at(name);
 }
 
@@ -144,14 +187,14 @@ bool Repository::receive(const RemoteFile& file, const Path& part, const OnProgr
     const HttpResponse response = request_rest(file, part, first_byte, on_progress);
     if (response.status == kRangeNotSatisfiable && first_byte > 0) return true;
     if (response.failure.empty() && !carries_file(response.status)) {
-      fail_for_status(file.name, response.status);
+      fail_for_status(file.name, response);
     }
     const uint64_t bytes = file_bytes(part);
     if (carries_file(response.status) &&
         (file.bytes ? bytes >= *file.bytes : response.failure.empty())) {
       return response.status == kPartialContent;
     }
-    if (response.stalled || bytes <= furthest) {
+    if (bytes <= furthest) {
       fail_for(file.name, response.failure.empty() ? "it ended early" : response.failure);
     }
     furthest = bytes;
@@ -176,8 +219,8 @@ HttpResponse Repository::request_rest(const RemoteFile& file, const Path& part, 
     return !file.bytes || bytes <= *file.bytes;
   };
   const auto on_tick = [&] { on_progress(bytes); };
-  HttpResponse response = http_.send(
-      {settings_.endpoint + url_path(file.name), first_byte, on_headers, on_body, on_tick});
+  HttpResponse response =
+      send({settings_.endpoint + url_path(file.name), first_byte, on_headers, on_body, on_tick});
   if (output) output->sync();
   return response;
 }
@@ -192,7 +235,8 @@ void Repository::fail_for(const std::string& name, const std::string& reason, in
        settings_.public_endpoint(), url_path(name), ": ", reason);
 }
 
-void Repository::fail_for_status(const std::string& name, int status) const {
+void Repository::fail_for_status(const std::string& name, const HttpResponse& response) const {
+  const int status = response.status;
   // To hide private repositories, the hub answers 401 for those that do not exist.
   const char* meaning =
       status == kUnauthorized ? " (no such repository, or it needs a valid HF_TOKEN)"
@@ -200,7 +244,7 @@ void Repository::fail_for_status(const std::string& name, int status) const {
           ? " (access denied; a gated model needs HF_TOKEN and its terms accepted)"
       : status == kNotFound ? " (no such repository or file)"
                             : "";
-  fail_for(name, concat("the server answered ", status, meaning), status);
+  fail_for(name, concat("the server answered ", status, meaning, explanation(response)), status);
 }
 
 }  // namespace harken

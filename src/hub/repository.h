@@ -8,6 +8,7 @@
 #include <string>
 
 #include "base/files.h"
+#include "base/observer.h"
 #include "hub/catalogue.h"
 #include "hub/http.h"
 
@@ -25,7 +26,7 @@ class Repository {
   // Called often, with the bytes of the current file that are on disk. It may throw to stop.
   using OnProgress = std::function<void(uint64_t)>;
 
-  Repository(ModelSource source, const HubSettings& settings);
+  Repository(ModelSource source, const HubSettings& settings, const Observer& observer);
 
   // False if the hub says that there is no such file.
   bool has(const std::string& name, const OnProgress& on_progress);
@@ -35,6 +36,7 @@ class Repository {
   Path download(const RemoteFile& file, const Path& folder, const OnProgress& on_progress);
 
  private:
+  HttpResponse send(const HttpRequest& request);
   bool receive(const RemoteFile& file, const Path& part, const OnProgress& on_progress);
   HttpResponse request_rest(const RemoteFile& file, const Path& part, uint64_t first_byte,
                             const OnProgress& on_progress);
@@ -43,10 +45,11 @@ class Repository {
   std::string url_path(const std::string& name) const;
   [[noreturn]] void fail_for(const std::string& name, const std::string& reason,
                              int status = 0) const;
-  [[noreturn]] void fail_for_status(const std::string& name, int status) const;
+  [[noreturn]] void fail_for_status(const std::string& name, const HttpResponse& response) const;
 
   ModelSource source_;
   HubSettings settings_;
+  const Observer& observer_;
   HttpClient http_;
   std::map<std::string, RemoteFile> described_;
 };

@@ -121,8 +121,10 @@ void ScopedEnvironment::set(const std::string& name, const std::string& value) {
 }
 
 HubTest::HubTest() {
-  for (const char* name : {"HF_TOKEN", "HF_HUB_OFFLINE", "HARKEN_HOME", "REQUESTS_CA_BUNDLE",
-                           "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR"}) {
+  for (const char* name :
+       {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE",
+        "HF_HUB_DOWNLOAD_TIMEOUT", "HARKEN_HOME", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
+        "SSL_CERT_FILE", "SSL_CERT_DIR"}) {
     environment.set(name, "");
   }
   environment.set("no_proxy", "*");

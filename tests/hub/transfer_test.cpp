@@ -47,7 +47,7 @@ class Transfer : public HubTest {
 
   void stall_after(size_t bytes) {
     fake.set_body_fault([bytes](Reply& reply) {
-      reply.body.resize(bytes);
+      reply.body.resize(reply.status == 200 ? bytes : 0);
       reply.hang = true;
     });
   }
@@ -286,8 +286,67 @@ TEST_F(Transfer, GivesUpOnASilentHub) {
 TEST_F(Transfer, GivesUpOnAStalledBodyAndKeepsIt) {
   stall_after(5000);
   EXPECT_THAT(error_of(ErrorCode::kNetwork, [&] { pull(700ms); }), HasSubstr("nothing arrived"));
-  EXPECT_THAT(fake.ranges(), ElementsAre(""));
+  EXPECT_THAT(fake.ranges(), ElementsAre("", "bytes=5000-"));
   EXPECT_EQ(file_bytes(part()), 5000);
+}
+
+TEST_F(Transfer, ResumesAfterOneStall) {
+  fake.set_body_fault([](Reply& reply) {
+    reply.hang = reply.status == 200;
+    if (reply.hang) reply.body.resize(5000);
+  });
+  pull(1500ms);
+  EXPECT_TRUE(read_file(fetch()) == weights);
+  EXPECT_THAT(fake.ranges(), ElementsAre("", "bytes=5000-"));
+}
+
+TEST_F(Transfer, WaitsAsABusyServerAsks) {
+  std::map<std::string, int> asked;
+  fake.set_fault([&](const ReceivedRequest& request, Reply& reply) {
+    if (asked[request.method]++ > 0) return;
+    reply = request.method == "HEAD"
+                ? Reply{.status = 429, .headers = {{"RateLimit", R"("resolvers";r=0;t=1)"}}}
+                : Reply{.status = 503, .headers = {{"Retry-After", "0"}}, .body = "Sorry"};
+  });
+  expect_whole_download();
+  EXPECT_THAT(log,
+              ElementsAre(HasSubstr("wait 1 s"), HasSubstr("downloading"), HasSubstr("wait 0 s")));
+}
+
+TEST_F(Transfer, WaitsNeitherForEverNorPastCancelling) {
+  const auto ask_to_wait = [&](const char* seconds) {
+    log.clear();
+    fake.set_fault([seconds](const ReceivedRequest&, Reply& reply) {
+      reply = {.status = 429, .headers = {{"Retry-After", seconds}}};
+    });
+  };
+  for (const auto& [seconds, waits] : {std::pair("0", 5), std::pair("301", 0)}) {
+    ask_to_wait(seconds);
+    EXPECT_THAT(fetch_error(ErrorCode::kNetwork), HasSubstr("answered 429"));
+    EXPECT_EQ(log.size(), waits);
+  }
+  ask_to_wait("300");
+  observer.on_progress = [&](const Progress&) { return log.empty(); };
+  fetch_error(ErrorCode::kCancelled);
+}
+
+TEST_F(Transfer, PassesOnTheHubsOwnExplanation) {
+  fake.set_fault([](const ReceivedRequest&, Reply& reply) {
+    reply = {.status = 403, .headers = {{"X-Error-Message", "Your request\x1B awaits review."}}};
+  });
+  EXPECT_THAT(fetch_error(ErrorCode::kHubRefused), HasSubstr("\"Your request awaits review.\""));
+}
+
+TEST_F(Transfer, ReadsTheOfficialClientsOtherVariables) {
+  environment.set("HUGGING_FACE_HUB_TOKEN", "older");
+  environment.set("TRANSFORMERS_OFFLINE", "1");
+  environment.set("HF_HUB_DOWNLOAD_TIMEOUT", "60");
+  const HubSettings settings = HubSettings::from_environment();
+  EXPECT_EQ(settings.token, "older");
+  EXPECT_TRUE(settings.offline);
+  EXPECT_EQ(settings.patience, 60s);
+  environment.set("HF_TOKEN", "newer");
+  EXPECT_EQ(HubSettings::from_environment().token, "newer");
 }
 
 TEST_F(Transfer, SlowDownloadOutlastsTheTimeLimit) {
