@@ -34,12 +34,16 @@ class ByteInput {
   std::string_view head() const { return head_; }
   std::string_view tail() const { return tail_; }
 
+  // Until this is called, tags that FFmpeg cannot be trusted with are hidden from it.
+  void end_header() { is_in_header_ = false; }
+
   // An exception must not cross FFmpeg's C frames, so one from the source waits for this call.
   void rethrow() const;
 
  private:
   static int read_callback(void* opaque, uint8_t* buffer, int capacity) noexcept;
   static int64_t seek_callback(void* opaque, int64_t offset, int whence) noexcept;
+  size_t read(std::span<char> buffer);
   void remember(std::string_view bytes);
 
   ByteSource source_;
@@ -47,6 +51,8 @@ class ByteInput {
   int64_t position_ = 0;
   std::string head_;
   std::string tail_;
+  size_t repeated_bytes_ = 0;  // of the tail, by which a pipe has stepped back
+  bool is_in_header_ = true;
   std::exception_ptr failure_;
 };
 

@@ -102,6 +102,38 @@ WavExtent read_wav_extent(std::string_view head, int64_t data_start) {
   return {.data_end = data_end, .bytes_follow = chunks_follow || size % 2 != 0};
 }
 
+void hide_riff_tags(std::string_view head, std::string& tail, size_t fresh) {
+  constexpr std::array kMagics = {"RIFF", "RIFX", "RF64", "BW64"};
+  if (std::ranges::count(kMagics, head.substr(0, 4)) == 0) return;
+  // "LIST", its length, "INFO". Only the last letter is sure to be fresh.
+  constexpr size_t kLast = 11;
+  const size_t first = tail.size() - std::min(tail.size(), fresh + kLast);
+  for (size_t at = tail.find("LIST", first); at != std::string::npos && at + kLast < tail.size();
+       at = tail.find("LIST", at + 1)) {
+    if (tail.compare(at + 8, 4, "INFO") == 0) tail[at + kLast] = '_';
+  }
+}
+
+int64_t mp3_tag_bytes(std::string_view bytes) {
+  constexpr int64_t kId3v1Bytes = 128;
+  constexpr int64_t kId3HeaderBytes = 10;
+  constexpr int64_t kApeHeaderBytes = 32;
+  if (bytes.starts_with("TAG")) return kId3v1Bytes;
+  if (bytes.starts_with("APETAGEX") && bytes.size() >= kApeHeaderBytes) {
+    const bool is_footer = (bytes[23] & 0x20) == 0;
+    return kApeHeaderBytes +
+           (is_footer ? 0 : static_cast<int64_t>(little_endian(bytes.substr(12, 4))));
+  }
+  if (!bytes.starts_with("ID3") || bytes.size() < kId3HeaderBytes) return 0;
+  int64_t size = 0;
+  for (const char seven_bits : bytes.substr(6, 4)) {
+    if ((seven_bits & 0x80) != 0) return 0;
+    size = size << 7 | seven_bits;
+  }
+  const bool has_footer = (bytes[5] & 0x10) != 0;
+  return size + kId3HeaderBytes * (has_footer ? 2 : 1);
+}
+
 bool ends_early(std::string_view head, std::string_view tail, int64_t size) {
   if (head.starts_with("OggS")) return ends_inside_ogg_page(tail);
   constexpr size_t kTransportPacketBytes = 188;  // each starts with 'G'

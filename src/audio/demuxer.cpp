@@ -98,6 +98,7 @@ void Demuxer::open_container() {
   AVFormatContext* format = format_.release();  // a failed call frees it
   const int status = avformat_open_input(&format, "", kind, nullptr);
   format_.reset(format);
+  input_.end_header();
   input_.rethrow();
   if (status < 0) {
     fail_to_read(name(), "it looks like the format \"", kind->name, "\", but its header or index ",
@@ -222,9 +223,26 @@ bool Demuxer::packet_is_sound() const {
   return packet_->stream_index == track_->index && packet_->size > 0;
 }
 
+// Where MP3 files were joined, FFmpeg takes the tags between them for sound, and finds false frames
+// in cover art. Returns whether the packet began with one.
+bool Demuxer::skip_mp3_tag() {
+  // After a skip FFmpeg counts from zero again, and would trim the first file's ends once more.
+  if (has_skipped_tag_) av_packet_free_side_data(packet_.get());
+  const int64_t size = mp3_tag_bytes(
+      {reinterpret_cast<const char*>(packet_->data), static_cast<size_t>(packet_->size)});
+  if (size == 0 || packet_->pos < 0 || !format_is("mp3")) return false;
+  const int64_t end = packet_->pos + size;
+  const bool has_skipped = avio_seek(input_.io(), end, SEEK_SET) == end;
+  input_.rethrow();
+  if (!has_skipped || end > input_.size()) saw_damage_ = true;
+  avformat_flush(format_.get());
+  has_skipped_tag_ = true;
+  return true;
+}
+
 bool Demuxer::read_sound_packet() {
   while (read_any_packet()) {
-    if (packet_is_sound()) return true;
+    if (packet_is_sound() && !skip_mp3_tag()) return true;
   }
   return false;
 }

@@ -55,6 +55,7 @@ class Demuxer {
   void note_start(AVStream& other, int64_t ticks);
   void await_pictures();
   void settle_on_track();
+  bool skip_mp3_tag();
   bool read_sound_packet();
   bool packet_is_sound() const;
   void hold_packet();
@@ -69,6 +70,7 @@ class Demuxer {
   std::deque<FfmpegPtr<AVPacket>> held_;  // sound that was read ahead
   bool has_given_packet_ = false;
   bool has_seen_picture_ = false;
+  bool has_skipped_tag_ = false;
   bool saw_damage_ = false;
   std::optional<int64_t> wav_data_end_;
   std::optional<double> others_start_seconds_;

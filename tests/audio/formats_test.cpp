@@ -92,6 +92,28 @@ TEST(Formats, PaddingAndStrayTagsAreNeitherSoundNorDamage) {
   EXPECT_EQ(tagged.seconds(), 3);
 }
 
+TEST(Formats, TagsBetweenJoinedMp3FilesAreNeitherSoundNorDamage) {
+  const std::string first = recording("plain.mp3");
+  const std::string second = recording("long.mp3");
+  const std::string frames = second.substr(second.find('\xFF'), 100'000);
+  const Heard untagged = hear_bytes(first + frames);
+  for (const uint32_t size : {20, 300, 3000, 40'000, 200'000}) {
+    // A picture's bytes often look like the start of a frame. These are real ones.
+    const std::string picture = (frames + frames + frames).substr(0, size);
+    std::string id3("ID3\3\0\0", 6);
+    for (const int shift : {21, 14, 7, 0}) id3 += static_cast<char>(size >> shift & 0x7F);
+    const auto ape = [&](uint32_t flags) {
+      return "APETAGEX" + bytes_of(std::vector<uint32_t>{2000, size + 32, 1, flags, 0, 0});
+    };
+    const std::string bytes = concat(first, ape(0xA0000000), picture, ape(0x80000000), "TAG",
+                                     std::string(125, ' '), id3, picture, frames);
+    const Heard heard = hear_bytes(bytes);
+    EXPECT_TRUE(heard.samples == untagged.samples) << size;
+    EXPECT_EQ(heard.warnings, untagged.warnings) << size;
+    EXPECT_TRUE(hear_pipe(bytes).samples == hear_pipe(first + frames).samples) << size;
+  }
+}
+
 class EveryInteger : public testing::Test {
  protected:
   EveryInteger() {
@@ -121,6 +143,13 @@ TEST_F(EveryInteger, PassesThroughWavExactly) { expect_exact(hear_bytes(wav_.byt
 TEST_F(EveryInteger, OtherChunksAreNotSound) {
   wav_.before = riff_chunk("JUNK", std::string(28, 'x'));
   wav_.after = riff_chunk("LIST", "INFO" + riff_chunk("INAM", "a title."));
+  expect_exact(hear_bytes(wav_.bytes()));
+  expect_exact(hear_pipe(wav_.bytes()));
+}
+
+TEST_F(EveryInteger, TagsWithFalseLengthsAreNotRead) {
+  const std::string huge = bytes_of(std::vector<uint32_t>{0x7FFFFFF0});
+  wav_.after = concat("LIST", huge, "INFOINAM", bytes_of(std::vector<uint32_t>{0x7FFFFF00}), "a.");
   expect_exact(hear_bytes(wav_.bytes()));
   expect_exact(hear_pipe(wav_.bytes()));
 }

@@ -49,9 +49,10 @@ FORMS = {
     "second_part.aac": "-map 0 -ss 3 -ar 16000",
     "first_part.mp3": "-map 0 -t 3 -metadata title=One",
     "second_part.mp3": "-map 0 -ss 3 -metadata title=Two",
+    "cover_part.mp3": "-map 0 -af atrim=3 -map 2 -c:v png -vf scale=200:200,noise=alls=100",
 }
 BY_SOX = ["phone.amr-nb"]
-BY_HAND = ["changing_rate.aac", "joined.mp3", "no_length.wav", "wav_named.mp3", "mp4_named.wav"]
+BY_HAND = ["changing_rate.aac", "joined.mp3", "joined_cover.mp3", "no_length.wav", "wav_named.mp3", "mp4_named.wav"]
 WHOLE = [name for name in [*FORMS, *BY_SOX, *BY_HAND] if "_part." not in name]
 
 
@@ -65,11 +66,12 @@ def saved(data, tmp_path_factory):
     for name in BY_SOX:
         subprocess.run(["sox", "-V1", data / CLIP, "-C", "7", folder / name], check=True)
 
-    def parts(extension):
-        return b"".join((folder / f"{which}_part.{extension}").read_bytes() for which in ("first", "second"))
+    def join(name, *parts):
+        (folder / name).write_bytes(b"".join((folder / part).read_bytes() for part in parts))
 
-    (folder / "changing_rate.aac").write_bytes(parts("aac"))
-    (folder / "joined.mp3").write_bytes(parts("mp3"))
+    join("changing_rate.aac", "first_part.aac", "second_part.aac")
+    join("joined.mp3", "first_part.mp3", "second_part.mp3")
+    join("joined_cover.mp3", "first_part.mp3", "cover_part.mp3")
     (folder / "no_length.wav").write_bytes(with_length((folder / "stereo.wav").read_bytes(), 0))
     shutil.copy(folder / "stereo.wav", folder / "wav_named.mp3")
     shutil.copy(folder / "video.mp4", folder / "mp4_named.wav")
