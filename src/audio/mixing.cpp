@@ -1,5 +1,6 @@
 #include "audio/mixing.h"
 
+#include <algorithm>
 #include <cmath>
 #include <span>
 #include <type_traits>
@@ -65,7 +66,7 @@ void Mixer::follow_phase(const Sample* left, const Sample* right, size_t stride,
 }
 
 template <class Sample>
-void Mixer::mix(std::span<float> mono, const SoundBlock& block) {
+void Mixer::mix(std::span<float> mono, const SoundBlock& block, Phase phase) {
   const bool planar = av_sample_fmt_is_planar(block.format) != 0;
   const size_t stride = planar ? 1 : block.channels;
   const auto samples_of = [&](int channel) {
@@ -85,7 +86,7 @@ void Mixer::mix(std::span<float> mono, const SoundBlock& block) {
     if (channel_ <= block.channels) add(channel_ - 1, 1);
   } else if (block.channels == 2) {
     // The mean, as in the models' own front ends.
-    follow_phase(samples_of(0), samples_of(1), stride, block);
+    if (phase == Phase::kFollowed) follow_phase(samples_of(0), samples_of(1), stride, block);
     add(0, 0.5F);
     add(1, is_opposed_ ? -0.5F : 0.5F);
   } else {
@@ -96,6 +97,31 @@ void Mixer::mix(std::span<float> mono, const SoundBlock& block) {
 }
 
 void Mixer::append(const SoundBlock& block, MonoSound& sound) {
+  append(block, sound, Phase::kFollowed);
+}
+
+// The phase is judged after every 10 ms of the stream, and holds for the next.
+void Mixer::append_live(std::span<const float> samples, int channels, int sample_rate,
+                        MonoSound& sound) {
+  const int period = sample_rate / 100;
+  const size_t period_size = static_cast<size_t>(period) * channels;
+  while (!samples.empty()) {
+    const auto part = samples.first(std::min(samples.size(), period_size - unjudged_.size()));
+    samples = samples.subspan(part.size());
+    const auto* plane = reinterpret_cast<const uint8_t*>(part.data());
+    append({&plane, AV_SAMPLE_FMT_FLT, channels, sample_rate,
+            static_cast<int>(part.size()) / channels},
+           sound, Phase::kKept);
+    if (channels != 2) continue;
+    unjudged_.insert(unjudged_.end(), part.begin(), part.end());
+    if (unjudged_.size() < period_size) continue;
+    follow_phase(unjudged_.data(), &unjudged_[1], 2,
+                 {.sample_rate = sample_rate, .length = period});
+    unjudged_.clear();
+  }
+}
+
+void Mixer::append(const SoundBlock& block, MonoSound& sound, Phase phase) {
   if (block.length == 0) return;
   if (sound.parts.empty() || sound.parts.back().sample_rate != block.sample_rate) {
     sound.parts.push_back({block.sample_rate, 0});
@@ -105,17 +131,17 @@ void Mixer::append(const SoundBlock& block, MonoSound& sound) {
   const std::span<float> mono = std::span(sound.samples).last(block.length);
   switch (av_get_packed_sample_fmt(block.format)) {
     case AV_SAMPLE_FMT_U8:
-      return mix<uint8_t>(mono, block);
+      return mix<uint8_t>(mono, block, phase);
     case AV_SAMPLE_FMT_S16:
-      return mix<int16_t>(mono, block);
+      return mix<int16_t>(mono, block, phase);
     case AV_SAMPLE_FMT_S32:
-      return mix<int32_t>(mono, block);
+      return mix<int32_t>(mono, block, phase);
     case AV_SAMPLE_FMT_S64:
-      return mix<int64_t>(mono, block);
+      return mix<int64_t>(mono, block, phase);
     case AV_SAMPLE_FMT_FLT:
-      return mix<float>(mono, block);
+      return mix<float>(mono, block, phase);
     case AV_SAMPLE_FMT_DBL:
-      return mix<double>(mono, block);
+      return mix<double>(mono, block, phase);
     default:
       fail(ErrorCode::kBadAudio, "FFmpeg gave the unknown sample format ", block.format);
   }

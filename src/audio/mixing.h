@@ -39,10 +39,16 @@ class Mixer {
 
   // The block must be within the limits.
   void append(const SoundBlock& block, MonoSound& sound);
+  // The same for interleaved floats, with a result that does not depend on how they are divided
+  // among the calls.
+  void append_live(std::span<const float> samples, int channels, int sample_rate, MonoSound& sound);
 
  private:
+  enum class Phase { kFollowed, kKept };
+
+  void append(const SoundBlock& block, MonoSound& sound, Phase phase);
   template <class Sample>
-  void mix(std::span<float> mono, const SoundBlock& block);
+  void mix(std::span<float> mono, const SoundBlock& block, Phase phase);
   template <class Sample>
   void follow_phase(const Sample* left, const Sample* right, size_t stride,
                     const SoundBlock& block);
@@ -52,6 +58,7 @@ class Mixer {
   float sum_energy_ = 0;
   float difference_energy_ = 0;
   bool is_opposed_ = false;
+  std::vector<float> unjudged_;  // the latest live samples
 };
 
 }  // namespace harken

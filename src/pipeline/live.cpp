@@ -47,7 +47,6 @@ void Live::check_cancelled() const {
 }
 
 void Live::push(std::span<const float> samples) {
-  constexpr size_t kBlockLength = 2048;
   const size_t channels = options_.channels;
   check_cancelled();
   if (samples.size() % channels != 0) {
@@ -59,16 +58,10 @@ void Live::push(std::span<const float> samples) {
   // All is mixed before any is converted, so that a push that is refused leaves no trace.
   Mixer mixer = mixer_;
   MonoSound sound;
-  for (size_t first = 0; first < samples.size(); first += kBlockLength * channels) {
-    const auto* plane = reinterpret_cast<const uint8_t*>(&samples[first]);
-    const auto length =
-        static_cast<int>(std::min(kBlockLength, (samples.size() - first) / channels));
-    mixer.append({&plane, AV_SAMPLE_FMT_FLT, options_.channels, options_.sample_rate, length},
-                 sound);
-  }
+  mixer.append_live(samples, options_.channels, options_.sample_rate, sound);
   const size_t before = inbox_.size();
   resampler_.convert(sound, inbox_);
-  mixer_ = mixer;
+  mixer_ = std::move(mixer);
   pushed_ += static_cast<int64_t>(inbox_.size() - before);
   const bool has_work = pushed_ >= wake_at_;
   lock.unlock();

@@ -1,6 +1,6 @@
 harken_add_test(api_test
                 SOURCES api_test.cpp auto_model_test.cpp live_test.cpp llama_funasr_test.cpp
-                        many_inputs_test.cpp program_test.cpp
+                        many_inputs_test.cpp program_test.cpp properties_test.cpp
                         segments_test.cpp
                 LIBRARIES harken harken_fake_hub harken_seeding)
 target_compile_definitions(api_test PRIVATE HARKEN_PROGRAM="$<TARGET_FILE:harken_program>"
