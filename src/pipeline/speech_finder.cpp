@@ -80,11 +80,18 @@ bool SpeechFinder::request_scores(Scheduler::Source& source) {
   if (frame_count(stream_.end()) <= next) return false;
 
   Chunk& chunk = chunks_.emplace_back();
-  chunk.sound = audible(std::move(sound));
   chunk.frames = kChunkFrames;
+  requested_frames_ += kChunkFrames;
+  // A few bytes of a file can stand for hours of zeros.
+  if (std::ranges::all_of(sound.samples, [](float sample) { return sample == 0; })) {
+    chunk.ticket.silence.assign(frame_count(sound.size()), 1);
+    chunk.ticket.done = true;
+    chunk.sound = std::move(sound);
+    return true;
+  }
+  chunk.sound = audible(std::move(sound));
   chunk.ticket.samples = chunk.sound.samples;
   source.stage(*vad_->runner, chunk.ticket);
-  requested_frames_ += kChunkFrames;
   return true;
 }
 
