@@ -6,6 +6,7 @@ add_library(harken_text STATIC
   ctc_search.cpp
   cues.cpp
   formats.cpp
+  hotword_cells.cpp
   hotword_table.cpp
   hotwords.cpp
   script.cpp

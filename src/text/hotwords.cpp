@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "text/hotword_cells.h"
 #include "text/script.h"
 #include "text/unicode.h"
 
@@ -71,17 +72,19 @@ Hotwords::Hotwords(std::string_view list, const std::string& source_name) {
   size_t line = 1;
   size_t characters = 0;
   for (size_t start = 0; start < text.size();) {
-    const size_t end = std::min(text.find_first_of(U",，、\r\n", start), text.size());
-    Hotword hotword = parse_entry(text.substr(start, end - start), source_name, line);
-    characters += code_points(hotword.text).size();
-    if (characters > kMostCharactersInAll) {
-      fail(ErrorCode::kInvalidArgument, source_name, " has more than ", kMostCharactersInAll,
-           " characters. Give words and short phrases, not sentences.");
-    }
-    if (has_words(hotword.text)) entries_.push_back(std::move(hotword));
-    if (entries_.size() > kMostEntries) {
-      fail(ErrorCode::kInvalidArgument, source_name, " has more than ", kMostEntries,
-           " hotwords. Keep those that the model gets wrong.");
+    const size_t end = std::min(text.find_first_of(U"\r\n", start), text.size());
+    for (const std::u32string& entry : hotword_cells(text.substr(start, end - start))) {
+      Hotword hotword = parse_entry(entry, source_name, line);
+      characters += code_points(hotword.text).size();
+      if (characters > kMostCharactersInAll) {
+        fail(ErrorCode::kInvalidArgument, source_name, " has more than ", kMostCharactersInAll,
+             " characters. Give words and short phrases, not sentences.");
+      }
+      if (has_words(hotword.text)) entries_.push_back(std::move(hotword));
+      if (entries_.size() > kMostEntries) {
+        fail(ErrorCode::kInvalidArgument, source_name, " has more than ", kMostEntries,
+             " hotwords. Keep those that the model gets wrong.");
+      }
     }
     if (text[end] == '\n' || (text[end] == '\r' && text[end + 1] != '\n')) ++line;
     start = end + 1;

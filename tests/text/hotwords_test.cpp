@@ -39,6 +39,26 @@ TEST(HotwordList, TakesWeights) {
   EXPECT_THAT(refusal("a:-1"), HasSubstr("above 0"));
 }
 
+TEST(HotwordList, IsReadAsSpreadsheetsSaveIt) {
+  for (const char* list :
+       {"\uFEFF\"Okafor, Ada\",2,,\r\n,,\r\nWindows 11,0.5\r\n\"\"\"Ace\"\" Li\",,攻势\r\n",
+        "\"Okafor, Ada\";2;;\r\n;;\r\nWindows 11;0,5\r\n\"\"\"Ace\"\" Li\";\"\";攻势\r\n",
+        "\"Okafor, Ada\"\t2\t\t\r\n\t\t\r\nWindows 11\t\"0,5\"\r\n\"Ace\" Li\t\t攻势\r\n"}) {
+    EXPECT_THAT(parsed(list), ElementsAre(FieldsAre("Okafor, Ada", 2), FieldsAre("Windows 11", 0.5),
+                                          FieldsAre("\"Ace\" Li", 1), FieldsAre("攻势", 1)))
+        << list;
+  }
+  EXPECT_THAT(parsed("\"two\nlines\",\""), ElementsAre(FieldsAre("two", 1), FieldsAre("lines", 1)));
+  EXPECT_THAT(parsed("John 3:16\t2"), ElementsAre(FieldsAre("John 3:16", 2)));
+  EXPECT_THAT(refusal("a\t2\nb\t50"), HasSubstr("line 2: the weight of \"b\" is 50"));
+}
+
+TEST(HotwordList, KeepsNumbersThatAreNoWeights) {
+  EXPECT_THAT(parsed("Boeing,747,1,a:2,3"),
+              ElementsAre(FieldsAre("Boeing", 1), FieldsAre("747", 1), FieldsAre("1", 1),
+                          FieldsAre("a", 2), FieldsAre("3", 1)));
+}
+
 TEST(HotwordList, NamesAWrongEncoding) {
   EXPECT_THAT(refusal("\xFF\xFE\x3B\x65"), HasSubstr("is in UTF-16"));
   EXPECT_THAT(refusal(std::string("a\0b\0", 4)), HasSubstr("UTF-16"));
