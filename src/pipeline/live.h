@@ -35,6 +35,7 @@ class Live {
   // The request must have passed check_request().
   Live(Engine& engine, const Request& request, Script script, const LiveOptions& options,
        const Observer& observer);
+  ~Live() { client_.withdraw_all(); }
 
   // Any thread may call these four.
   void push(std::span<const float> samples);

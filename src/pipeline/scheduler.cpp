@@ -95,6 +95,33 @@ void Scheduler::step(Lane& lane, std::unique_lock<std::mutex>& lock) {
   });
 }
 
+// What is queued goes at once, so that no further step takes it up.
+void Scheduler::withdraw(const std::function<bool(const Entry&)>& is_leaving) {
+  const auto leaves = [&](const Entry& entry) {
+    if (!is_leaving(entry)) return false;
+    --entry.source->outstanding_;
+    return true;
+  };
+  std::unique_lock lock(mutex_);
+  bool is_in_use = false;
+  for (Lane& lane : lanes_) {
+    std::erase_if(lane.queue, [&](const auto& queued) { return leaves(queued.second); });
+    std::erase_if(lane.spare, leaves);
+    is_in_use = is_in_use || std::ranges::any_of(lane.active, is_leaving);
+  }
+  if (!is_in_use) return;
+  lock.unlock();
+  run_exclusively([&] {
+    const std::lock_guard relock(mutex_);
+    for (Lane& lane : lanes_) {
+      for (const Entry& entry : lane.active) {
+        if (is_leaving(entry)) lane.runner->cancel(*entry.ticket);
+      }
+      std::erase_if(lane.active, leaves);
+    }
+  });
+}
+
 void Scheduler::Client::flush() {
   if (staged_.empty()) return;
   {
@@ -132,6 +159,11 @@ void Scheduler::Client::wake() {
   news_.notify_one();
 }
 
+void Scheduler::Client::withdraw_all() {
+  staged_.clear();
+  scheduler_.withdraw([this](const Entry& entry) { return &entry.source->client_ == this; });
+}
+
 void Scheduler::Source::withdraw_spare() {
   const std::lock_guard lock(client_.scheduler_.mutex_);
   for (Lane& lane : client_.scheduler_.lanes_) {
@@ -150,24 +182,13 @@ void Scheduler::Source::stage(Runner& runner, Ticket& ticket) {
 }
 
 Scheduler::Source::~Source() {
-  Scheduler& scheduler = client_.scheduler_;
   const auto is_mine = [this](const Entry& entry) { return entry.source == this; };
   std::erase_if(client_.staged_, is_mine);
   {
-    const std::lock_guard lock(scheduler.mutex_);
+    const std::lock_guard lock(client_.scheduler_.mutex_);
     if (outstanding_ == 0) return;
   }
-  scheduler.run_exclusively([&] {
-    const std::lock_guard lock(scheduler.mutex_);
-    for (Lane& lane : scheduler.lanes_) {
-      std::erase_if(lane.queue, [&](const auto& queued) { return is_mine(queued.second); });
-      std::erase_if(lane.spare, is_mine);
-      for (const Entry& entry : lane.active) {
-        if (is_mine(entry)) lane.runner->cancel(*entry.ticket);
-      }
-      std::erase_if(lane.active, is_mine);
-    }
-  });
+  client_.scheduler_.withdraw(is_mine);
 }
 
 }  // namespace harken

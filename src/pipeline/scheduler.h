@@ -48,6 +48,7 @@ class Scheduler {
   };
 
   void loop();
+  void withdraw(const std::function<bool(const Entry&)>& is_leaving);
   void admit(Lane& lane);
   void step(Lane& lane, std::unique_lock<std::mutex>& lock);
 
@@ -72,6 +73,8 @@ class Scheduler::Client {
   void wait(std::chrono::milliseconds timeout, std::chrono::milliseconds awake = {});
   // Ends that wait, or the next. Any thread may call it.
   void wake();
+  // As the end of each of its sources, but with one wait for them all.
+  void withdraw_all();
 
  private:
   friend class Scheduler;
@@ -88,7 +91,7 @@ class Scheduler::Client {
 class Scheduler::Source {
  public:
   explicit Source(Client& client) : client_(client) {}
-  // Takes back the tickets that are not done, waiting for the step that may be using them.
+  // Takes back the tickets that are not done. It waits only for a step that is using one.
   ~Source();
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;

@@ -50,24 +50,29 @@ std::vector<Outcome> transcribe(Engine& engine, std::vector<Input> inputs, const
     return true;
   };
 
-  while (next < inputs.size() || !open.empty()) {
-    for (const size_t most = engine.concurrency(); next < inputs.size() && open.size() < most;
-         ++next) {
-      open.emplace_back(engine, client, std::move(inputs[next]), next, order, observer);
+  try {
+    while (next < inputs.size() || !open.empty()) {
+      for (const size_t most = engine.concurrency(); next < inputs.size() && open.size() < most;
+           ++next) {
+        open.emplace_back(engine, client, std::move(inputs[next]), next, order, observer);
+      }
+      if (Clock::now() >= next_report) {
+        observer.report(open.front().progress());
+        next_report = Clock::now() + kProgressInterval;
+      }
+      progressed = false;
+      for (auto recording = open.begin(); recording != open.end();) {
+        recording = advance(*recording) ? open.erase(recording) : std::next(recording);
+      }
+      client.flush();
+      engine.announce_moves(observer);
+      if (progressed) continue;
+      const bool is_alone_on_gpu = engine.open_jobs() == 1 && engine.device()->is_gpu();
+      client.wait(kProgressInterval, is_alone_on_gpu ? kAwakeForGpu : std::chrono::milliseconds());
     }
-    if (Clock::now() >= next_report) {
-      observer.report(open.front().progress());
-      next_report = Clock::now() + kProgressInterval;
-    }
-    progressed = false;
-    for (auto recording = open.begin(); recording != open.end();) {
-      recording = advance(*recording) ? open.erase(recording) : std::next(recording);
-    }
-    client.flush();
-    engine.announce_moves(observer);
-    if (progressed) continue;
-    const bool is_alone_on_gpu = engine.open_jobs() == 1 && engine.device()->is_gpu();
-    client.wait(kProgressInterval, is_alone_on_gpu ? kAwakeForGpu : std::chrono::milliseconds());
+  } catch (...) {
+    client.withdraw_all();  // or each open input would wait for a step of its own
+    throw;
   }
   return outcomes;
 }

@@ -1,5 +1,6 @@
 #include "pipeline/scheduler.h"
 
+#include <array>
 #include <utility>
 
 #include "support/testing.h"
@@ -22,6 +23,7 @@ class NotingRunner : public Runner {
     std::string names;
     for (const Task* task : held) names += task->request.language;
     started = true;
+    while (is_held_up) std::this_thread::yield();
     if (names.find('~') != std::string::npos) return {};  // never ends
     steps.push_back(names);
     if (names.find('!') != std::string::npos) fail(ErrorCode::kDevice, "the step failed");
@@ -32,6 +34,7 @@ class NotingRunner : public Runner {
   std::vector<Task*> held;
   std::vector<std::string> steps;
   std::atomic<bool> started = false;
+  std::atomic<bool> is_held_up = false;
 };
 
 class SchedulerTest : public testing::Test {
@@ -98,6 +101,48 @@ TEST_F(SchedulerTest, ASourceThatLeavesTakesItsTasksAlong) {
   tickets.clear();
   Scheduler::Source next(client);
   stage(next, "x");
+  finish();
+  EXPECT_THAT(runner.steps, ElementsAre("x"));
+}
+
+TEST_F(SchedulerTest, QueuedWorkLeavesWithoutWaitingForAnothersStep) {
+  Scheduler::Source staying(client);
+  runner.is_held_up = true;
+  stage(staying, "a");
+  client.flush();
+  while (!runner.started) std::this_thread::yield();
+
+  std::array<Ticket, 3> leaving;
+  for (Ticket& ticket : leaving) ticket.request.language = "x";
+  Scheduler::Client other(scheduler);
+  Scheduler::Source first(other);
+  Scheduler::Source second(other);
+  first.stage(runner, leaving[0]);
+  second.stage(runner, leaving[1]);
+  {
+    Scheduler::Source third(other);
+    third.stage(runner, leaving[2]);
+    other.flush();
+  }
+  stage(staying, "b");
+  client.flush();
+  other.withdraw_all();
+
+  runner.is_held_up = false;
+  finish();
+  EXPECT_THAT(runner.steps, ElementsAre("a", "b"));
+}
+
+TEST_F(SchedulerTest, AClientTakesBackTheRunningWorkOfAllItsSources) {
+  Scheduler::Source first(client);
+  Scheduler::Source second(client);
+  stage(first, "~ab");
+  stage(second, "cd");
+  client.flush();
+  while (!runner.started) std::this_thread::yield();
+  client.withdraw_all();
+  tickets.clear();
+  stage(second, "x");
   finish();
   EXPECT_THAT(runner.steps, ElementsAre("x"));
 }
