@@ -84,7 +84,7 @@ Path Engine::fetch(const std::string& name, Need need, const Observer& observer)
   if (const std::optional<Path> path = store_.find(name)) return *path;
   devices_.current();  // if the device cannot be had, nothing is downloaded for it
   const Clock::time_point start = Clock::now();
-  if (need == Need::kOptional && start < hub_unreachable_until_) {
+  if (need == Need::kOptional && start < hub_unreachable_until_.load()) {
     fail(ErrorCode::kNetwork, name, " was not downloaded, since the hub could not be reached just ",
          "before. `harken models pull ", name, "` tries again.");
   }
@@ -106,14 +106,32 @@ const LoadedModel* Engine::loaded_model(const std::string& name) {
 }
 
 const LoadedModel& Engine::model(const std::string& name, Need need, const Observer& observer) {
-  if (const LoadedModel* model = loaded_model(name)) return *model;
-  const std::lock_guard lock(loading_mutex_);
-  if (const LoadedModel* model = loaded_model(name)) return *model;
-  return load(name, fetch(name, need, observer), observer);
+  std::unique_lock lock(mutex_);
+  while (!arrival_.wait_for(lock, kProgressInterval, [&] { return !on_the_way_.contains(name); })) {
+    lock.unlock();
+    if (!store_.find(name)) observer.report({Activity::kDownload, name, 0, 0});
+    lock.lock();
+  }
+  if (const auto found = models_.find(name); found != models_.end()) return *found->second;
+
+  on_the_way_.insert(name);
+  lock.unlock();
+  std::exception_ptr failure;
+  try {
+    load(name, fetch(name, need, observer), observer);
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  lock.lock();
+  on_the_way_.erase(name);
+  arrival_.notify_all();
+  if (failure) std::rethrow_exception(failure);
+  return *models_.at(name);
 }
 
 const LoadedModel& Engine::load(const std::string& name, const Path& path,
                                 const Observer& observer) {
+  const std::lock_guard loading(loading_mutex_);
   const LoadOptions options = {.precision = options_.device.precision,
                                .timestamps = options_.timestamps,
                                .int8_copy = store_.derived_file(path),

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <condition_variable>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -14,6 +15,9 @@
 #include "pipeline/speech_finder.h"
 
 namespace harken {
+
+// The longest that a waiting call goes without a report, which is its chance to cancel.
+inline constexpr std::chrono::milliseconds kProgressInterval(50);
 
 struct EngineOptions {
   std::string model = "auto";  // or a name, a file or a folder
@@ -51,7 +55,7 @@ class Engine {
   // Null under "auto".
   const LoadedModel* named_model() const { return named_; }
 
-  // One of the store's models, downloaded if need be.
+  // One of the store's models, downloaded if need be. Only those who want it too wait for that.
   const LoadedModel& model(const std::string& name, Need need, const Observer& observer);
   const LoadedModel* loaded_model(const std::string& name);
 
@@ -82,12 +86,14 @@ class Engine {
   int decoding_helpers_ = 0;
   std::atomic<int> open_jobs_ = 0;
 
-  std::mutex mutex_;  // for the two members below it
+  std::mutex mutex_;  // for the members down to the gap
   std::map<std::string, std::unique_ptr<LoadedModel>> models_;
+  std::set<std::string> on_the_way_;  // some thread is fetching or loading each
+  std::condition_variable arrival_;
   std::set<std::string> warned_;
 
-  std::mutex loading_mutex_;  // held while a model is fetched and loaded; guards the member below
-  std::chrono::steady_clock::time_point hub_unreachable_until_;
+  std::mutex loading_mutex_;  // a load takes every core, and as much memory again as its model
+  std::atomic<std::chrono::steady_clock::time_point> hub_unreachable_until_ = {};
 
   Scheduler scheduler_;  // last, so that it stops before what it runs is freed
 };

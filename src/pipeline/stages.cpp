@@ -11,7 +11,6 @@
 namespace harken {
 namespace {
 
-constexpr std::chrono::milliseconds kProgressInterval(50);
 constexpr int64_t kHop = FilterBankSpec::kHop;
 
 double seconds(int64_t samples) { return static_cast<double>(samples) / kSampleRate; }

@@ -10,7 +10,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr std::chrono::milliseconds kProgressInterval(50);
 // Going to sleep and being woken added a tenth to a clip's time on an H100.
 constexpr std::chrono::milliseconds kAwakeForGpu(4);
 

@@ -1,5 +1,8 @@
 // What "auto" takes, when models are on disk and when the hub lets it down.
+#include <future>
+
 #include "api/library_test.h"
+#include "hub/disk.h"
 
 namespace harken {
 namespace {
@@ -95,6 +98,33 @@ TEST_F(AutoModel, WithNothingOnDiskStopsWithTheRemedyAndTriesAgain) {
                       HasSubstr(to_utf8(folder_of("sensevoice")))));
     EXPECT_GT(requests(), earlier);
   }
+}
+
+TEST_F(AutoModel, ADownloadHoldsUpNoOtherModelAndThoseWhoAwaitItCanCancel) {
+  install_whisper("whisper-small");
+  FileLock another_process(home / "locks" / "sensevoice");
+  ASSERT_TRUE(another_process.try_lock());
+  const Model model("auto", {.backend = HARKEN_BACKEND_CPU, .vad = "none"});
+
+  using Action = std::function<void()>;
+  const auto cancel_download_after = [&](Action action) {
+    const auto on_progress = [](void* given, const harken_progress* progress) {
+      if (progress->activity != HARKEN_DOWNLOADING) return 0;
+      std::async(std::launch::async, *static_cast<Action*>(given)).get();
+      return 1;
+    };
+    failure(HARKEN_CANCELLED, [&] {
+      model.transcribe(Audio::samples(sound),
+                       {.language = "en", .progress = on_progress, .user_data = &action});
+    });
+  };
+  std::string meanwhile;
+  cancel_download_after([&] {
+    cancel_download_after([&] {
+      meanwhile = model.transcribe(Audio::samples(sound), {.language = "de"}).transcript().model;
+    });
+  });
+  EXPECT_EQ(meanwhile, "whisper-small");
 }
 
 TEST_F(AutoModel, ANamedModelIsNeverReplaced) {
