@@ -1,5 +1,5 @@
 add_library(harken_api OBJECT audio_api.cpp boundary.cpp live_api.cpp model_api.cpp
-                              result_api.cpp stages_api.cpp store_api.cpp)
+                              result_api.cpp stages_api.cpp store_api.cpp transcribe_api.cpp)
 target_include_directories(harken_api PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(harken_api PRIVATE harken_pipeline)
 set_source_files_properties(boundary.cpp PROPERTIES COMPILE_DEFINITIONS

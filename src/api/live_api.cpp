@@ -1,6 +1,6 @@
 #include "api/boundary.h"
-#include "api/model_api.h"
 #include "api/result_api.h"
+#include "api/transcribe_api.h"
 #include "pipeline/live.h"
 
 using namespace harken;
@@ -30,8 +30,7 @@ harken_status harken_live_open(harken_model* model, const harken_transcribe_opti
     if (given.pause_ms != 0) chosen.pause_ms = within(given.pause_ms, 300, 10000, "pause_ms");
     const harken_transcribe_options wanted = complete(request);
     const Order order = order_for(*required(model, "model"), wanted);
-    Observer observer = make_observer(nullptr, wanted.progress, wanted.user_data);
-    observer.on_log = model->log;
+    const Observer observer = model->observer(wanted.progress, wanted.user_data);
     return std::make_unique<harken_live>(*model, order, chosen, observer);
   });
 }

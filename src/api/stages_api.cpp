@@ -1,9 +1,8 @@
 #include "pipeline/stages.h"
 
-#include "api/audio_api.h"
 #include "api/boundary.h"
-#include "api/model_api.h"
 #include "api/result_api.h"
+#include "api/transcribe_api.h"
 #include "models/sanm_encoder.h"
 #include "text/unicode.h"
 
@@ -30,11 +29,9 @@ harken_status harken_find_speech(harken_model* model, harken_audio* audio,
     const int64_t max_ms =
         given.max_ms == 0 ? 30'000 : within(given.max_ms, as_port ? 1 : 1000, INT32_MAX, "max_ms");
     const auto on_speech = [&](int64_t start, int64_t end) {
-      visit(user_data, static_cast<double>(start) / kSampleRate,
-            static_cast<double>(end) / kSampleRate);
+      visit(user_data, seconds(start), seconds(end));
     };
-    Observer observer = make_observer(nullptr, given.progress, user_data);
-    observer.on_log = model->log;
+    const Observer observer = model->observer(given.progress, user_data);
     find_speech(model->engine, take_input(*audio),
                 {as_port, max_ms * kSampleRate / 1000, on_speech}, observer);
     pass_on_messages(*audio, observer);
@@ -54,8 +51,7 @@ harken_status harken_transcribe_features(harken_model* model, const float* featu
     const harken_transcribe_options given = complete(options);
     Order order = order_for(*model, given);
     order.request.from_features = true;
-    Observer observer = make_observer(nullptr, given.progress, given.user_data);
-    observer.on_log = model->log;
+    const Observer observer = model->observer(given.progress, given.user_data);
     return std::make_unique<harken_result>(
         transcribe_features(model->engine, {features, rows * kFeatureWidth}, order, observer));
   });

@@ -15,8 +15,6 @@ constexpr double kSecondsToChooseLive = 8;
 constexpr int64_t kLongestLookahead = 600 * kSampleRate;
 constexpr int64_t kUsualLongestPiece = 30 * kSampleRate;
 
-double seconds(int64_t samples) { return static_cast<double>(samples) / kSampleRate; }
-
 // Whether it has too little speech for a model to be sure of its language.
 bool is_short(const Piece& piece) { return piece.sound.size() < 2 * kSampleRate; }
 

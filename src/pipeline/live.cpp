@@ -12,9 +12,7 @@ using Kind = LiveEvent::Kind;
 
 constexpr const char* kName = "the live audio";
 
-Segment between(int64_t start, int64_t end) {
-  return {static_cast<double>(start) / kSampleRate, static_cast<double>(end) / kSampleRate};
-}
+Segment between(int64_t start, int64_t end) { return {seconds(start), seconds(end)}; }
 
 }  // namespace
 
@@ -82,9 +80,7 @@ void Live::cancel() {
   client_.wake();
 }
 
-double Live::backlog_seconds() const {
-  return static_cast<double>(std::max<int64_t>(pushed_ - examined_, 0)) / kSampleRate;
-}
+double Live::backlog_seconds() const { return seconds(std::max<int64_t>(pushed_ - examined_, 0)); }
 
 std::optional<LiveEvent> Live::next(std::chrono::steady_clock::time_point deadline) {
   check_cancelled();

@@ -61,8 +61,8 @@ std::optional<Segment> Partials::take() {
   if (is_stale_ || ticket_.error) return std::nullopt;  // a lasting fault shows in the final text
 
   const int64_t end = sound.start + sound.size();
-  Segment segment = {.start_seconds = static_cast<double>(start_) / kSampleRate,
-                     .end_seconds = static_cast<double>(end) / kSampleRate,
+  Segment segment = {.start_seconds = seconds(start_),
+                     .end_seconds = seconds(end),
                      .text = settled_text_,
                      .language = ticket_.hearing.language};
   if (ticket_.hearing.verdict >= Verdict::kLikely) {
@@ -76,8 +76,8 @@ std::optional<Segment> Partials::take() {
     return std::nullopt;
   }
   // A slow device rests for half as long as it worked, so that a final often finds it free.
-  const double seconds = std::chrono::duration<double>(Clock::now() - sent_at_).count();
-  due_ = std::max(due_, end + static_cast<int64_t>(1.5 * seconds * kSampleRate));
+  const double worked = std::chrono::duration<double>(Clock::now() - sent_at_).count();
+  due_ = std::max(due_, end + static_cast<int64_t>(1.5 * worked * kSampleRate));
   return segment;
 }
 

@@ -28,7 +28,7 @@ void SampleStream::append(std::vector<float> samples) {
 }
 
 double SampleStream::expected_seconds() const {
-  return source_ ? source_->expected_seconds() : static_cast<double>(end()) / kSampleRate;
+  return source_ ? source_->expected_seconds() : seconds(end());
 }
 
 void SampleStream::set_helpers(int threads) {

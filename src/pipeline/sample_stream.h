@@ -11,6 +11,8 @@
 
 namespace harken {
 
+inline double seconds(int64_t samples) { return static_cast<double>(samples) / kSampleRate; }
+
 // A stretch of an input that stays valid for as long as the input does.
 struct Clip {
   int64_t start = 0;

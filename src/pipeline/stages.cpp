@@ -13,8 +13,6 @@ namespace {
 
 constexpr int64_t kHop = FilterBankSpec::kHop;
 
-double seconds(int64_t samples) { return static_cast<double>(samples) / kSampleRate; }
-
 // All the rows if they fit, or else those before the quietest of the last third that would.
 std::span<const float> first_piece(std::span<const float> features, size_t most_rows) {
   if (features.size() <= most_rows * kFeatureWidth) return features;
