@@ -55,7 +55,7 @@ Device open_device(const DeviceOptions& options) {
   Device device = open_from(0, {}, options);
   if (!device.ops) {
     fail(ErrorCode::kDevice, "cannot use the GPU: ", joined(device.refusals),
-         ". The auto and cpu back ends run without it.");
+         ". The cpu back end runs without it.");
   }
   return device;
 }

@@ -144,5 +144,16 @@ TEST(CardChoice, SaysWhyThereIsNoCardToUse) {
   }
 }
 
+TEST(DriverError, AFaultOfTheInstallationHasItsOwnRemedy) {
+  Driver driver;
+  driver.cuGetErrorString = [](Result result, const char**) { return result; };
+  const auto message = [&](Result result) {
+    return error_of(ErrorCode::kDevice, [&] { driver.check(result, "start"); });
+  };
+  EXPECT_THAT(message(kErrorNoForwardCompatibility), HasSubstr("cuda-compat"));
+  EXPECT_THAT(message(kErrorSystemNotReady), HasSubstr("fabric manager"));
+  EXPECT_THAT(message(kErrorNoPtxCompiler), HasSubstr("PTX compiler"));
+}
+
 }  // namespace
 }  // namespace harken::cuda

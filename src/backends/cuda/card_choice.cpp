@@ -65,7 +65,8 @@ Trial try_set(const Driver& driver, const CardFacts& card, const KernelSet& set,
   try {
     const Image& image = choose_image(set, card.capability, driver.version);
     trial.image = image.name();
-    // If this is refused, closing it resets the context, and so clears a fault for the next set.
+    // If this is refused, closing it resets the context, unless that has another user. NVIDIA does
+    // not promise that a reset clears a failed launch, so the next set may be refused for it too.
     std::unique_ptr<Ops> ops =
         open_card(driver, card, {image.architecture, image.is_ptx, checked_bytes(set, image)},
                   options.precision);

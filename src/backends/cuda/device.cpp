@@ -49,6 +49,12 @@ Device::Device(const Driver& driver, const CardFacts& facts, const Code& code) :
        kArrivalBytes, stream());
 }
 
+// Freeing waits on every lane's stream, so no stream may go before the last lane's memory has.
+Device::~Device() {
+  card_.is_shared = false;
+  for (Lane& lane : lanes_) lane.scratch = {};
+}
+
 void Device::use_lane(int lane, int lanes) {
   Lane& wanted = lanes_.at(lane);
   if (!wanted.stream) {

@@ -23,7 +23,7 @@ class Device {
  public:
   // Throws if the card cannot load `code`.
   Device(const Driver& driver, const CardFacts& facts, const Code& code);
-  ~Device() { card_.is_shared = false; }
+  ~Device();
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
 

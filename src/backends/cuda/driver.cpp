@@ -44,12 +44,18 @@ const char* remedy_for(Result result) {
     case kErrorStubLibrary:
       return "the library that was found is the toolkit's stub, so install an NVIDIA driver";
     case kErrorDeviceUnavailable:
-      return "another program has the card to itself";
+      return "another program has the card to itself, or its compute mode forbids all use";
     case kErrorNoDevice:
       return "check that the card is present and that CUDA_VISIBLE_DEVICES does not hide it";
     case kErrorInvalidImage:
     case kErrorUnsupportedPtx:
       return "update the NVIDIA driver";
+    case kErrorNoPtxCompiler:
+      return "install the whole NVIDIA driver, with its PTX compiler";
+    case kErrorSystemNotReady:
+      return "start NVIDIA's services, such as the fabric manager";
+    case kErrorNoForwardCompatibility:
+      return "remove the cuda-compat package, which this card cannot use, or update the driver";
     case kErrorLaunchTimeout:
       return "the display's watchdog stopped the card, so restart the program";
     case kErrorDriverMismatch:

@@ -25,9 +25,12 @@ constexpr Result kErrorStubLibrary = 34;
 constexpr Result kErrorDeviceUnavailable = 46;
 constexpr Result kErrorNoDevice = 100;
 constexpr Result kErrorInvalidImage = 200;
+constexpr Result kErrorNoPtxCompiler = 221;
 constexpr Result kErrorUnsupportedPtx = 222;
 constexpr Result kErrorLaunchTimeout = 702;
+constexpr Result kErrorSystemNotReady = 802;
 constexpr Result kErrorDriverMismatch = 803;
+constexpr Result kErrorNoForwardCompatibility = 804;
 
 constexpr int kDeviceClockKhz = 13;
 constexpr int kDeviceMultiprocessors = 16;
