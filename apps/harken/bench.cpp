@@ -10,6 +10,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/json_writing.h"
 #include "harken/babble.h"
 #include "harken/commands.h"
 
@@ -18,8 +19,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 using Clips = std::vector<std::vector<float>>;
-
-double rounded(double value) { return std::round(value * 1000) / 1000; }
 
 // Distinct stretches of `speech`, which wraps around, or babble if there is none. Their lengths
 // lie evenly from `least` to `most` seconds, in no order.
@@ -163,7 +162,7 @@ int bench(ModelArguments model_arguments, const BenchArguments& arguments, Conso
       add_clips(make_clips(arguments.clips, seconds, seconds, speech), Json::object());
     }
   }
-  if (arguments.json) print(rows.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
+  if (arguments.json) print(dump(rows) + "\n");
   return 0;
 }
 

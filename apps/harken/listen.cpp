@@ -91,14 +91,14 @@ std::string json_line(const harken_live_event& event) {
   const harken_segment& segment = *event.segment;
   const bool is_final = event.kind == HARKEN_LIVE_FINAL;
   server::Json line = {{"final", is_final},
-                       {"start", server::rounded(segment.start_seconds)},
-                       {"end", server::rounded(segment.end_seconds)},
+                       {"start", rounded(segment.start_seconds)},
+                       {"end", rounded(segment.end_seconds)},
                        {"text", segment.text}};
   if (is_final) {
     server::add_tags(line, segment);
     line["words"] = server::words_json(segment);
   }
-  return server::dump(line) + '\n';
+  return dump(line) + '\n';
 }
 
 void print_events(Live& live, bool as_json, Console& console) {

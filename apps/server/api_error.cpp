@@ -31,10 +31,6 @@ ApiError from_library(const Exception& error) {
 
 }  // namespace
 
-std::string dump(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 Response json_response(const Json& json, int status) {
   return {status, {{"Content-Type", "application/json; charset=utf-8"}}, dump(json)};
 }

@@ -3,14 +3,13 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/json_writing.h"
 #include "server/http.h"
 
 namespace harken::server {
 
 using Json = nlohmann::json;
 
-// Bytes that are not UTF-8, as in a client's words that a message quotes, are replaced.
-std::string dump(const Json& json);
 Response json_response(const Json& json, int status = 200);
 
 struct ApiError {

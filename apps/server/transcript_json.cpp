@@ -31,8 +31,6 @@ std::string language_name(const std::string& code) {
   return std::string(rest.substr(0, rest.find(',')));
 }
 
-Json or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
-
 Json longest_lasting(const std::vector<harken_segment>& segments,
                      const char* harken_segment::*tag) {
   using Seconds = std::map<std::string_view, double>;
@@ -41,7 +39,7 @@ Json longest_lasting(const std::vector<harken_segment>& segments,
     seconds[segment.*tag] += segment.end_seconds - segment.start_seconds;
   }
   if (seconds.empty()) return nullptr;
-  return or_null(std::ranges::max_element(seconds, {}, &Seconds::value_type::second)->first);
+  return OrNull{std::ranges::max_element(seconds, {}, &Seconds::value_type::second)->first};
 }
 
 double mean_log_probability(const harken_segment& segment) {
@@ -59,17 +57,15 @@ Json word_json(const harken_word& word, double offset_seconds) {
 
 }  // namespace
 
-double rounded(double value) { return std::round(value * 1000) / 1000; }
-
 void add_tags(Json& object, const harken_segment& segment) {
-  object["language"] = or_null(segment.language);
-  object["emotion"] = or_null(segment.emotion);
-  object["event"] = or_null(segment.event);
+  object["language"] = OrNull{segment.language};
+  object["emotion"] = OrNull{segment.emotion};
+  object["event"] = OrNull{segment.event};
 }
 
 void add_tags(Json& object, const Result& result) {
   const std::vector<harken_segment> segments = result.segments();
-  object["language"] = or_null(result.transcript().language);
+  object["language"] = OrNull{result.transcript().language};
   object["emotion"] = longest_lasting(segments, &harken_segment::emotion);
   object["event"] = longest_lasting(segments, &harken_segment::event);
 }
@@ -109,7 +105,7 @@ Json verbose_json(const Result& result, const Detail& detail) {
                {"duration", duration},
                {"text", transcript.text},
                {"usage", {{"type", "duration"}, {"seconds", duration}}},
-               {"model", or_null(transcript.model)},
+               {"model", OrNull{transcript.model}},
                {"device", transcript.device}};
   Json segments = Json::array();
   Json all_words = Json::array();

@@ -6,9 +6,6 @@
 
 namespace harken::server {
 
-// To a thousandth.
-double rounded(double value);
-
 // Adds `language`, `emotion` and `event`, each null if the model gives none.
 void add_tags(Json& object, const harken_segment& segment);
 // The same for a whole transcript: those that last longest.

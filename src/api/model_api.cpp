@@ -2,6 +2,7 @@
 
 #include "api/boundary.h"
 #include "backends/diagnosis.h"
+#include "base/json_writing.h"
 
 using namespace harken;
 
@@ -83,9 +84,7 @@ harken_status harken_diagnose(const harken_model_options* options, const char* f
     }
     const Diagnosis found =
         diagnose(harken_version(), engine_options(nullptr, complete(options)).device);
-    const std::string text =
-        kind == "txt" ? describe(found)
-                      : found.dump(2, ' ', false, Diagnosis::error_handler_t::replace) + '\n';
+    const std::string text = kind == "txt" ? describe(found) : dump(found, 2) + '\n';
     write(user_data, text.c_str());
     const Diagnosis& problem = found.at("problem");
     if (!problem.is_null()) fail(ErrorCode::kDevice, problem.get<std::string>());

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cmath>
 #include <utility>
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cuda/card_choice.h"
 #include "backends/self_test.h"
 #include "base/error.h"
+#include "base/json_writing.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -27,9 +27,7 @@ constexpr const char* kSystem = "linux-arm64";
 constexpr const char* kSystem = "linux-x64";
 #endif
 
-Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
-double rounded(double value) { return std::round(value * 1e4) / 1e4; }
+double to_four_places(double value) { return rounded(value, 1e4); }
 
 std::string processor_name() {
   char name[49] = {};
@@ -56,7 +54,7 @@ double milliseconds_of(Probe& probe) {
     probe.run();
     best = std::min(best, Clock::now() - start);
   }
-  return rounded(std::chrono::duration<double, std::milli>(best).count());
+  return to_four_places(std::chrono::duration<double, std::milli>(best).count());
 }
 
 // Runs `check`, which adds to `findings`, and notes why it failed if it does.
@@ -71,11 +69,11 @@ void examine(Json& findings, Check check) {
 }
 
 Json examine_cpu(Ops& cpu) {
-  Json findings = {{"processor", or_null(processor_name())},
+  Json findings = {{"processor", OrNull{processor_name()}},
                    {"instruction_sets", cpu_instruction_sets()},
                    {"name", cpu.traits().name}};
   examine(findings, [&] {
-    findings["self_test_error"] = rounded(self_test(cpu));
+    findings["self_test_error"] = to_four_places(self_test(cpu));
     Probe probe(cpu, real_size(1));
     findings["layer"] = {{"clips", 1}, {"ms", milliseconds_of(probe)}};
   });
@@ -86,10 +84,10 @@ Json list_set(const cuda::KernelSet& set) {
   Json images = Json::array();
   for (const cuda::Image& image : set.images) images.push_back(image.name());
   return {{"name", set.name},
-          {"path", or_null(to_utf8(set.path))},
+          {"path", OrNull{to_utf8(set.path)}},
           {"toolkit", set.toolkit != 0 ? Json(cuda::version_name(set.toolkit)) : Json()},
           {"images", images},
-          {"problem", or_null(set.fault)}};
+          {"problem", OrNull{set.fault}}};
 }
 
 // With enough clips to reach the kernels for large batches, which the self-test does not.
@@ -101,7 +99,7 @@ Json examine_layer(Ops& gpu, Ops& cpu, const cuda::CardFacts& card) {
     Probe on_cpu(cpu, size);
     findings["ms"] = milliseconds_of(on_gpu);
     findings["cpu_ms"] = milliseconds_of(on_cpu);
-    findings["error"] = rounded(compare_probes(on_gpu.results(), on_cpu.results()));
+    findings["error"] = to_four_places(compare_probes(on_gpu.results(), on_cpu.results()));
   });
   return findings;
 }
@@ -120,8 +118,8 @@ struct Survey {
         driver, card, set,
         {.precision = options.precision, .check = [&](Ops& ops) { error = self_test(ops); }});
     Json findings = {{"name", set.name},
-                     {"path", or_null(to_utf8(set.path))},
-                     {"image", or_null(trial.image)},
+                     {"path", OrNull{to_utf8(set.path)}},
+                     {"image", OrNull{trial.image}},
                      {"verdict", "refused"},
                      {"reason", trial.refusal}};
     if (!trial.ops) return findings;
@@ -133,7 +131,7 @@ struct Survey {
     findings["reason"] = is_taken     ? "it is the first to pass the self-test"
                          : is_allowed ? "an earlier choice works too"
                                       : "the options name another device";
-    findings["self_test_error"] = rounded(error);
+    findings["self_test_error"] = to_four_places(error);
     findings["layer"] = examine_layer(*trial.ops, cpu, card);
     if (is_taken) fault_of_taken = findings["layer"]["problem"];
     return findings;
@@ -167,7 +165,7 @@ Diagnosis diagnose(const std::string& version, const DeviceOptions& options) {
   Json sets = Json::array();
   for (const cuda::KernelSet& set : survey.sets) sets.push_back(list_set(set));
 
-  Json driver_findings = {{"release", or_null(cuda::driver_release())}, {"cuda", nullptr}};
+  Json driver_findings = {{"release", OrNull{cuda::driver_release()}}, {"cuda", nullptr}};
   Json cards = Json::array();
   examine(driver_findings, [&] {
     const cuda::Driver driver = cuda::load_driver(options.skip_check);

@@ -10,20 +10,13 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/json_writing.h"
 #include "text/unicode.h"
 
 namespace harken {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-double rounded(double value) { return std::round(value * 1000) / 1000; }
-
-Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
-std::string dump(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
 
 bool has_channels(const Transcript& transcript) {
   return std::ranges::any_of(transcript.segments, [](const Segment& s) { return s.channel != 0; });
@@ -42,9 +35,9 @@ Json segment_json(const Segment& segment) {
   Json json = {{"start", rounded(segment.start_seconds)},
                {"end", rounded(segment.end_seconds)},
                {"text", segment.text},
-               {"language", or_null(segment.language)},
-               {"emotion", or_null(segment.emotion)},
-               {"event", or_null(segment.event)}};
+               {"language", OrNull{segment.language}},
+               {"emotion", OrNull{segment.emotion}},
+               {"event", OrNull{segment.event}}};
   if (segment.channel != 0) json["channel"] = segment.channel;
   Json& words = json["words"] = Json::array();
   for (const Word& word : segment.words) {
@@ -58,11 +51,11 @@ Json segment_json(const Segment& segment) {
 
 // A segment at a time, since a tree of every word would take ten times the memory of its text.
 std::string as_json(const Transcript& transcript, const CueOptions& /*options*/) {
-  std::string text = dump({{"text", transcript.text},
-                           {"model", or_null(transcript.model)},
-                           {"device", transcript.device},
-                           {"language", or_null(transcript.language)},
-                           {"duration", rounded(transcript.duration_seconds)}});
+  std::string text = dump(Json{{"text", transcript.text},
+                               {"model", OrNull{transcript.model}},
+                               {"device", transcript.device},
+                               {"language", OrNull{transcript.language}},
+                               {"duration", rounded(transcript.duration_seconds)}});
   text.pop_back();
   text += R"(,"segments":[)";
   for (const Segment& segment : transcript.segments) {
