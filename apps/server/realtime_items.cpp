@@ -121,6 +121,7 @@ void Items::add_text(const Stretch& stretch, const harken_live_event& event) {
   if (!rest.empty()) sender_.send(kDelta, std::move(delta));
   item.transcript += separator + segment.text;
   add_tags(item.extras, segment);
+  add_language(item.extras["languages"], segment);
   for (Json& word : words_json(segment, stretch.start_seconds)) {
     item.extras["words"].push_back(std::move(word));
   }

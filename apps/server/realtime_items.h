@@ -55,7 +55,7 @@ class Items {
     bool is_cleared = false;
     Deltas deltas;
     std::string transcript;
-    Json extras = {{"words", Json::array()}};
+    Json extras = {{"words", Json::array()}, {"languages", Json::array()}};
   };
 
   void on_turn_event(const Stretch& stretch, const harken_live_event& event);

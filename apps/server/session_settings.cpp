@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <sstream>
 
 namespace harken::server {
 namespace {
@@ -97,6 +98,11 @@ SessionSettings SessionSettings::updated(const Json& session) const {
   if (const Json* format = either("format", "input_audio_format")) read_format(settings, *format);
   if (const Json* given = either("transcription", "input_audio_transcription")) {
     read_transcription(settings.wishes, *given);
+    if (const Json* model = field(given, "model")) settings.named_model = text_of(*model, "model");
+  }
+  // OpenAI's has no VAD, so its clients wait for one item for each commit.
+  if (settings.named_model != named_model && settings.named_model == "gpt-live-transcribe") {
+    settings.detects_turns = false;
   }
   if (const Json* turns = either("turn_detection", "turn_detection")) {
     settings.detects_turns = !turns->is_null();
@@ -110,10 +116,14 @@ SessionSettings SessionSettings::updated(const Json& session) const {
 
 Json SessionSettings::json(const std::string& id, const std::string& model, bool is_beta) const {
   const Format& format = *std::ranges::find(kFormats, encoding, &Format::encoding);
+  Json keywords = Json::array();
+  std::istringstream lines(wishes.hotwords);
+  for (std::string line; std::getline(lines, line);) keywords.push_back(line);
   const Json transcription = {
       {"model", model},
       {"language", wishes.language.empty() ? Json() : Json(wishes.language)},
-      {"prompt", wishes.prompt}};
+      {"prompt", wishes.prompt},
+      {"keywords", keywords}};
   const Json turns =
       detects_turns ? Json{{"type", "server_vad"}, {"silence_duration_ms", pause_ms}} : Json();
   Json session = {{"id", id}, {"object", "realtime.transcription_session"}};

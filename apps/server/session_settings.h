@@ -9,6 +9,7 @@ namespace harken::server {
 struct SessionSettings {
   Encoding encoding = Encoding::kPcm16;
   int sample_rate = 24000;
+  std::string named_model;  // by the client, who gets the loaded one whatever it names
   bool detects_turns = true;
   int pause_ms = 800;
   Wishes wishes;

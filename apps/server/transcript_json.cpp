@@ -1,5 +1,6 @@
 #include "server/transcript_json.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
@@ -70,6 +71,12 @@ void add_tags(Json& object, const Result& result) {
   object["event"] = longest_lasting(segments, &harken_segment::event);
 }
 
+void add_language(Json& languages, const harken_segment& segment) {
+  const Json entry = {{"code", segment.language}};
+  if (*segment.language == 0 || std::count(languages.begin(), languages.end(), entry) > 0) return;
+  languages.push_back(entry);
+}
+
 Json words_json(const harken_segment& segment, double offset_seconds) {
   Json list = Json::array();
   for (const harken_word* word : words(segment)) {
@@ -110,11 +117,11 @@ Json verbose_json(const Result& result, const Detail& detail) {
   Json segments = Json::array();
   Json all_words = Json::array();
   for (const harken_segment& segment : result.segments()) {
-    if (detail.segments) segments.push_back(segment_json(segment, segments.size(), false));
+    segments.push_back(segment_json(segment, segments.size(), false));
     if (!detail.words) continue;
     for (const harken_word* word : words(segment)) all_words.push_back(word_json(*word, 0));
   }
-  if (detail.segments) json["segments"] = std::move(segments);
+  json["segments"] = std::move(segments);
   if (detail.words) json["words"] = std::move(all_words);
   return json;
 }

@@ -11,13 +11,15 @@ void add_tags(Json& object, const harken_segment& segment);
 // The same for a whole transcript: those that last longest.
 void add_tags(Json& object, const Result& result);
 
+// Adds an entry to OpenAI's list of the languages that were heard, unless that has it.
+void add_language(Json& languages, const harken_segment& segment);
+
 // `offset_seconds` is added to the times.
 Json words_json(const harken_segment& segment, double offset_seconds = 0);
 Json segment_json(const harken_segment& segment, size_t id, bool with_words);
 
 struct Detail {
   bool is_translation = false;
-  bool segments = true;
   bool words = false;
 };
 

@@ -28,8 +28,8 @@ Wishes wishes_of(const Form& form) {
                    .prompt = text_field(form, "prompt"),
                    .script = text_field(form, "script"),
                    .itn = flag_field(form, "itn")};
-  if (const auto languages = form.all("languages"); languages.size() == 1) {
-    wishes.language = languages[0];
+  if (const auto languages = form.all("languages"); !languages.empty()) {
+    wishes.language = languages.size() == 1 ? languages[0] : "auto";
   }
   for (const char* name : {"hotwords", "keywords"}) {
     for (const std::string_view list : form.all(name)) wishes.hotwords.append(list) += '\n';
@@ -42,6 +42,7 @@ struct Shape {
   Shape(const Form& form, bool is_translation)
       : format(text_field(form, "response_format")),
         streams(flag_field(form, "stream").value_or(false)),
+        lists_languages(text_field(form, "model").starts_with("gpt-transcribe")),
         tags(std::ranges::count(form.all("include"), "tags") > 0),
         subtitles(std::ranges::count(form.all("include"), "subtitles") > 0),
         detail{is_translation} {
@@ -70,6 +71,10 @@ struct Shape {
 
   Json document(const Result& result) const {
     Json json = {{"text", result.text()}};
+    if (lists_languages) {
+      Json& languages = json["languages"] = Json::array();
+      for (const harken_segment& segment : result.segments()) add_language(languages, segment);
+    }
     if (tags) add_tags(json, result);
     if (is_verbose()) json.update(verbose_json(result, detail));
     if (subtitles) json.update({{"srt", result.format("srt")}, {"vtt", result.format("vtt")}});
@@ -85,6 +90,7 @@ struct Shape {
 
   std::string format;
   bool streams;
+  bool lists_languages;  // as only that one of OpenAI's models does
   bool tags;
   bool subtitles;
   Detail detail;

@@ -172,6 +172,10 @@ std::string largest_share(const LanguageShares& shares) {
 
 std::string normalize_language(std::string_view code) {
   const std::string language = ascii_lowercase(code.substr(0, code.find_first_of("-_", 1)));
+  // The standard's codes for those that Whisper spells in its own way.
+  if (language == "jv") return "jw";
+  if (language == "nb") return "no";
+  if (language == "fil") return "tl";
   return language == "auto" ? "" : language;
 }
 

@@ -14,7 +14,7 @@ using LanguageShares = std::map<std::string, double>;
 // Empty if there are none.
 std::string largest_share(const LanguageShares& shares);
 
-// "zh" for "ZH" and "zh-CN", and empty for "auto".
+// "zh" for "ZH" and "zh-CN", "no" for "nb", and empty for "auto".
 std::string normalize_language(std::string_view code);
 
 // Throws kUnsupported if `model` cannot honour the request. A null model stands for "auto".

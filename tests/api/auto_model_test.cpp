@@ -133,6 +133,14 @@ TEST_F(AutoModel, ANamedModelIsNeverReplaced) {
   failure(HARKEN_HUB_REFUSED, [&] { Model("sensevoice", options()); });
 }
 
+TEST_F(AutoModel, TakesTheStandardsCodesWhereWhisperHasItsOwn) {
+  install_whisper("whisper-small");
+  for (const auto& [standard, own] : {std::pair("jv", "jw"), {"nb-NO", "no"}, {"fil", "tl"}}) {
+    EXPECT_EQ(chosen(standard), "whisper-small");
+    EXPECT_THAT(log, ElementsAre(HasSubstr(concat("the language is ", own))));
+  }
+}
+
 TEST_F(AutoModel, AWrongLanguageCostsNoDownload) {
   EXPECT_THAT(failure(HARKEN_UNSUPPORTED, [&] { chosen("german"); }), HasSubstr("da, de, el"));
   EXPECT_EQ(requests(), 0);

@@ -1,6 +1,7 @@
 """The official client, unmodified. It does not check what it is sent, so its own types do that here."""
 
 import base64
+import functools
 import json
 import re
 import subprocess
@@ -91,6 +92,7 @@ def test_realtime(case, turns):
     # Without the rest of the sentence, whisper-tiny mishears "ask not".
     assert len(heard) == len(said) and sum(a != b for a, b in zip(heard, said, strict=True)) <= 2, heard
     assert len(completed) > 1 if turns else len(completed) == 1
+    assert all([language.code for language in event.languages] == ["en"] for event in completed if event.transcript)
     committed = [event for event in events if event.type == "input_audio_buffer.committed"]
     assert [event.item_id for event in committed] == [event.item_id for event in completed]
     assert [event.previous_item_id for event in committed] == [None] + [event.item_id for event in completed[:-1]]
@@ -133,6 +135,19 @@ def test_hotwords_tags_and_script(sensevoice):
         "event": "speech",
     }
     assert heard("en-hello", extra_body={"itn": False}).text == "hello"
+
+
+def test_gpt_transcribe_lists_the_languages(sensevoice):
+    create = functools.partial(sensevoice.client().audio.transcriptions.create, model="gpt-transcribe")
+    assert strictly(Transcription, create(file=clip("en-pauses"))).to_dict()["languages"] == [{"code": "en"}]
+    *_, done = create(file=clip("zh-short"), stream=True)
+    assert strictly(TranscriptionStreamEvent, done).to_dict()["languages"] == [{"code": "zh"}]
+    assert create(file=clip("en-short"), model="whisper-1").languages is None
+
+
+def test_several_languages_are_detected_whatever_the_servers_own(start):
+    create = start("--language", "en").client().audio.transcriptions.create
+    assert create(model="gpt-transcribe", file=clip("zh-short"), languages=["en", "zh"]).text.startswith("今天")
 
 
 def test_models(sensevoice):

@@ -78,6 +78,17 @@ def test_a_longer_pause_can_be_asked_for(sensevoice):
         assert len(transcripts(session.commit())) == 1
 
 
+def test_switching_to_gpt_live_transcribe_ends_turn_detection_unless_that_is_asked_for(sensevoice):
+    model = {"model": "gpt-live-transcribe", "keywords": ["umbrella", "New York"]}
+    with Session(sensevoice.port) as session:
+        settings = session.configure(transcription=model)["session"]["audio"]["input"]
+        assert (settings["turn_detection"], settings["transcription"]["keywords"]) == (None, model["keywords"])
+        session.append(pcm(clip("en-pauses")))
+        assert transcripts(session.commit()) == [" ".join(SENTENCES)]
+        session.configure(turn_detection={"type": "server_vad"})
+        assert session.configure(transcription=model)["session"]["audio"]["input"]["turn_detection"]
+
+
 def test_the_beta_protocol(sensevoice):
     with Session(sensevoice.port, additional_headers={"OpenAI-Beta": "realtime=v1"}) as session:
         assert session.created["type"] == "transcription_session.created"
