@@ -237,6 +237,12 @@ def test_live_chunks(model, inputs, form):
     assert [event.kind for event in events if event.utterance == 0][0] == "started"
 
 
+def test_live_bytes_may_be_cut_anywhere_as_a_socket_cuts_them(model, inputs):
+    stereo = np.repeat((np.fromfile(inputs / "pauses.f32", np.float32) * 32767).astype("<i2"), 2).tobytes()
+    chunks = (stereo[first : first + 4001] for first in range(0, len(stereo), 4001))
+    assert finals(list(model.transcribe_live(chunks, channels=2))) == PAUSES
+
+
 def test_live_text_comes_before_the_sound_ends(harken, inputs):
     sound = np.fromfile(inputs / "pauses.f32", np.float32)
     with harken.Model(inputs / "model.gguf") as model:

@@ -43,6 +43,8 @@ class Live:
         self._open_model, self._channels, self._progress = open_model, channels, progress
         self._taking = threading.Lock()
         self._has_ended = False
+        self._pushing = threading.Lock()
+        self._spare_bytes = b""  # of a frame that the next chunk completes
 
     def _open_handle(self) -> Handle:
         if (handle := self._handle) is None:
@@ -50,11 +52,18 @@ class Live:
         self._open_model()
         return handle
 
+    def _whole_frames(self, chunk: bytes) -> bytes:
+        with self._pushing:
+            data = self._spare_bytes + chunk
+            end = len(data) - len(data) % (2 * max(self._channels, 1))
+            self._spare_bytes = data[end:]
+        return data[:end]
+
     def push(self, chunk: Array | bytes) -> None:
-        """Copies an array of samples, with any channels last, or bytes of 16-bit PCM. It never waits."""
+        """Copies an array of samples, with any channels last, or 16-bit PCM bytes, cut anywhere. It never waits."""
         handle = self._open_handle()
         if isinstance(chunk, (bytes, bytearray, memoryview)):
-            floats = array.array("f", [sample / 32768 for sample in array.array("h", bytes(chunk))])
+            floats = array.array("f", [sample / 32768 for sample in array.array("h", self._whole_frames(bytes(chunk)))])
             address, count = floats.buffer_info()
         else:
             samples = as_samples(chunk)
