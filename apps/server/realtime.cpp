@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/json.h"
 #include "server/realtime_items.h"
 #include "server/session_settings.h"
 
@@ -18,10 +19,8 @@ constexpr uint16_t kGoingAway = 1001;
 constexpr uint16_t kInternalError = 1011;
 
 Json parse_event(std::string_view text) {
-  // A tree takes many times the memory of its text, and audio has none of these.
   constexpr int kMostValues = 20000;
-  const auto opens_value = [](char c) { return c == ',' || c == '[' || c == '{'; };
-  if (text.size() > kMostValues && std::ranges::count_if(text, opens_value) > kMostValues) {
+  if (has_more_values(text, kMostValues)) {
     throw ApiError{400, "invalid_json", "the event has over 20,000 values"};
   }
   Json event = Json::parse(text, nullptr, false);

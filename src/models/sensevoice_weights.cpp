@@ -8,6 +8,7 @@ namespace harken {
 namespace {
 
 constexpr int kQueryKinds = 16;
+constexpr const char* kHead = "ctc.ctc_lo";
 
 SenseVoiceQueries read_queries(const Gguf& file) {
   constexpr const char* kKey = "sv.query_tokens";
@@ -28,13 +29,13 @@ SenseVoiceQueries read_queries(const Gguf& file) {
 // Every tensor is looked up first, so that a bad file's error does not depend on the threads.
 SenseVoiceSource::SenseVoiceSource(const Gguf& file, Precision precision, ThreadPool& pool)
     : encoder(file, "sv.", precision, arena),
-      vocabulary(read_pieces(file, "sv.")),
+      vocabulary(read_pieces(file, "sv.", kHead)),
       queries(read_queries(file)) {
   file.integer("sv.input_size", kFeatureWidth, kFeatureWidth);
   file.integer("sv.blank_id", 0, 0);
   encoder.add_layers("encoder.tp_encoders.", file.integer("sv.tp_blocks", 0, 1024), precision,
                      arena);
-  head = GgufDense(encoder.tensors, "ctc.ctc_lo", vocabulary.size(), encoder.shape.width,
+  head = GgufDense(encoder.tensors, kHead, vocabulary.size(), encoder.shape.width,
                    "encoder.tp_norm", precision, arena);
   pool.run(1 + static_cast<int>(encoder.layers.size()), [&](int task, int /*thread*/) {
     task == 0 ? head.round() : encoder.layers[task - 1].round();

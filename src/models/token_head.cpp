@@ -16,8 +16,10 @@ constexpr HotwordBonus kHotwordBonus = {.letter = 1, .syllable = 2.5F, .most = 8
 
 }  // namespace
 
-std::vector<std::string_view> read_pieces(const Gguf& file, const std::string& keys) {
+std::vector<std::string_view> read_pieces(const Gguf& file, const std::string& keys,
+                                          const std::string& head) {
   const int size = file.integer(keys + "vocab_size", TopTokens::kCapacity, 1 << 20);
+  file.tensors().get(head + ".bias", {size});  // so that a false size allocates nothing
   if (!file.contains(keys + "vocab")) return std::vector<std::string_view>(size);
   const std::vector<std::string_view>& pieces = file.texts(keys + "vocab");
   if (pieces.size() != size) {

@@ -11,9 +11,10 @@
 
 namespace harken {
 
-// The vocabulary in the file's settings that begin with `keys`. Early exports have none, and get
-// empty pieces. Throws kBadModel.
-std::vector<std::string_view> read_pieces(const Gguf& file, const std::string& keys);
+// The vocabulary in the file's settings that begin with `keys`, for the layer named `head`. Early
+// exports have none, and get empty pieces. Throws kBadModel.
+std::vector<std::string_view> read_pieces(const Gguf& file, const std::string& keys,
+                                          const std::string& head);
 
 // Sets the task's error, and gives nothing, if a row is not finite.
 std::optional<std::vector<int>> best_ids(Task& task, std::span<const TopTokens> rows);

@@ -28,8 +28,10 @@ Matrix Workspace::matrix(int rows, int columns, Type type) {
 }
 
 void* Workspace::take(size_t bytes) {
-  // An integer, because the first pass of plan() may reach past the memory that there is.
-  const uintptr_t address = reinterpret_cast<uintptr_t>(memory_.get()) + used_;
+  // An integer, because the first pass of plan() may reach past the memory that there is. It is
+  // never null, because layouts add to their pointers.
+  const uintptr_t base = memory_ ? reinterpret_cast<uintptr_t>(memory_.get()) : kBufferAlignment;
+  const uintptr_t address = base + used_;
   used_ += round_up(bytes, kBufferAlignment);
   peak_ = std::max(peak_, used_);
   return reinterpret_cast<void*>(address);

@@ -29,7 +29,10 @@ void check_encoding(std::string_view list, const std::string& source_name) {
 // Files that were joined have byte order marks within them too.
 std::string tidy(std::u32string text) {
   std::erase(text, U'\uFEFF');
-  return compose(clean_text(encode_utf8(text)));
+  const std::string clean = clean_text(encode_utf8(text));
+  // Ordering a run of marks takes the square of its length. Composing joins at most four
+  // characters, of at most four bytes each, so a longer text will be refused anyway.
+  return clean.size() > 16 * Hotwords::kMostCharacters ? clean : compose(clean);
 }
 
 // What follows the last colon or tab is a weight if it is a number.

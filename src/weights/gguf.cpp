@@ -11,7 +11,8 @@ namespace {
 
 // Far above any speech model, and low enough that a false count costs little memory.
 constexpr uint64_t kMostEntries = 1 << 16;
-constexpr uint64_t kMostStrings = 1 << 22;
+constexpr uint64_t kMostElements = 1 << 21;  // of all arrays together
+constexpr uint64_t kLongestName = 1 << 10;
 constexpr uint32_t kMostAxes = 4;
 
 class Cursor {
@@ -38,6 +39,8 @@ class Cursor {
 
   std::string_view string() { return take(read<uint64_t>()); }
 
+  std::string name() { return std::string(take(count("bytes in a name", kLongestName))); }
+
   uint64_t count(const char* what, uint64_t most) {
     const auto claimed = read<uint64_t>();
     if (claimed > most) {
@@ -53,7 +56,8 @@ class Cursor {
     if (type != GgufValueType::kArray) return number(type);
 
     const auto element_type = read<GgufValueType>();
-    const uint64_t size = count("elements in an array", kMostStrings);
+    const uint64_t size = count("elements in an array", kMostElements - elements_);
+    elements_ += size;
     if (element_type != GgufValueType::kString) {
       std::vector<double> numbers;
       while (numbers.size() < size) numbers.push_back(number(element_type));
@@ -97,6 +101,7 @@ class Cursor {
   std::string_view bytes_;
   const Path& path_;
   uint64_t offset_ = 0;
+  uint64_t elements_ = 0;
 };
 
 template <class Limit>
@@ -129,7 +134,7 @@ TensorType tensor_type(GgufTensorType type, const std::string& name, const Path&
 }
 
 TensorEntry read_entry(Cursor& cursor, const Path& path) {
-  TensorEntry entry{.name = std::string(cursor.string())};
+  TensorEntry entry{.name = cursor.name()};
   const auto axes = cursor.read<uint32_t>();
   if (axes > kMostAxes) {
     refuse_model(path, "tensor \"", entry.name, "\" claims ", axes, " axes. ", kDamagedRemedy);
@@ -157,7 +162,7 @@ Gguf::Gguf(const Path& path, void (*check_settings)(const Gguf&))
   const uint64_t tensor_count = cursor.count("tensors", kMostEntries);
   const uint64_t value_count = cursor.count("settings", kMostEntries);
   for (uint64_t i = 0; i < value_count; ++i) {
-    const std::string key(cursor.string());
+    const std::string key = cursor.name();
     values_[key] = cursor.value();
   }
   if (check_settings != nullptr) check_settings(*this);
@@ -167,17 +172,12 @@ Gguf::Gguf(const Path& path, void (*check_settings)(const Gguf&))
   const uint64_t alignment =
       contains("general.alignment") ? integer("general.alignment", 1, 1 << 20) : 32;
   const uint64_t data_start = round_up(cursor.offset(), alignment);
-  std::ranges::stable_sort(entries, {}, &TensorEntry::offset);
-  uint64_t used = 0;
   for (const TensorEntry& entry : entries) {
-    if (entry.offset % alignment != 0 || entry.offset < used ||
-        data_start + entry.offset < data_start) {
+    if (entry.offset % alignment != 0 || data_start + entry.offset < data_start) {
       refuse_model(path, "tensor \"", entry.name, "\" is at offset ", entry.offset,
-                   ", which is misaligned or within another tensor. ", kDamagedRemedy);
+                   ", which is misaligned or beyond any file. ", kDamagedRemedy);
     }
-    const Tensor& tensor =
-        tensors_.add(entry.name, entry.type, entry.shape, file_, path, data_start + entry.offset);
-    used = entry.offset + tensor.bytes.size();
+    tensors_.add(entry.name, entry.type, entry.shape, file_, path, data_start + entry.offset);
   }
 }
 

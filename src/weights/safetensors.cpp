@@ -4,8 +4,7 @@
 #include <cstring>
 #include <set>
 
-#include <nlohmann/json.hpp>
-
+#include "base/json.h"
 #include "base/numeric.h"
 
 namespace harken {
@@ -14,7 +13,10 @@ namespace {
 using Json = nlohmann::json;
 using HeaderSize = uint64_t;
 
-constexpr size_t kLongestJson = 32 << 20;  // Whisper's largest, tokenizer.json, has 3 MB
+// Whisper's largest, tokenizer.json, has 3 MB. A value may take 100 bytes in a tree.
+constexpr size_t kLongestJson = 32 << 20;
+constexpr size_t kMostJsonValues = 1000000;
+constexpr size_t kMostShards = 1000;
 constexpr const char* kMetadataKey = "__metadata__";
 
 struct NamedType {
@@ -27,16 +29,6 @@ constexpr NamedType kTypes[] = {{"F32", TensorType::kF32},
                                 {"I8", TensorType::kI8},
                                 {"I32", TensorType::kI32}};
 
-Json parse_json(std::string_view text, const Path& path) {
-  if (text.size() > kLongestJson) {
-    refuse_model(path, "it has ", text.size(), " bytes of JSON, and the limit is ", kLongestJson,
-                 ". ", kDamagedRemedy);
-  }
-  Json json = Json::parse(text, nullptr, false);
-  if (!json.is_object()) refuse_model(path, "it is not valid JSON. ", kDamagedRemedy);
-  return json;
-}
-
 TensorType parse_type(const std::string& type, const std::string& tensor, const Path& path) {
   for (const NamedType& known : kTypes) {
     if (type == known.name) return known.type;
@@ -45,7 +37,28 @@ TensorType parse_type(const std::string& type, const std::string& tensor, const 
                ", which Harken does not run. Save the model as F32, F16 or BF16.");
 }
 
+bool is_file_name(std::string_view name) {
+  constexpr size_t kLongest = 255;
+  const auto is_control = [](unsigned char c) { return c < ' ' || c == 0x7F; };
+  if (name.empty() || name.size() > kLongest || std::ranges::any_of(name, is_control)) return false;
+  const Path path = path_from_utf8(name);
+  return path == path.filename();
+}
+
 }  // namespace
+
+Json parse_json(std::string_view text, const Path& path) {
+  if (text.size() > kLongestJson) {
+    refuse_model(path, "it has ", text.size(), " bytes of JSON, and the limit is ", kLongestJson,
+                 ". ", kDamagedRemedy);
+  }
+  if (has_more_values(text, kMostJsonValues)) {
+    refuse_model(path, "it has over ", kMostJsonValues, " JSON values. ", kDamagedRemedy);
+  }
+  Json json = Json::parse(text, nullptr, false);
+  if (!json.is_object()) refuse_model(path, "it is not valid JSON. ", kDamagedRemedy);
+  return json;
+}
 
 Json read_json(const Path& path) { return parse_json(MappedFile(path).text(), path); }
 
@@ -69,10 +82,11 @@ Metadata read_safetensors(const Path& path, TensorSet& tensors) try {
 
   for (const auto& [name, entry] : header.items()) {
     if (name == kMetadataKey) continue;
-    const auto [begin, end] = entry.at("data_offsets").get<std::pair<uint64_t, uint64_t>>();
+    const auto begin = whole_number<uint64_t>(entry.at("data_offsets").at(0));
+    const auto end = whole_number<uint64_t>(entry.at("data_offsets").at(1));
     const TensorType type = parse_type(entry.at("dtype"), name, path);
-    const auto shape = entry.at("shape").get<Shape>();
-    if (begin > end || data_start + begin < begin || byte_count(type, shape) != end - begin) {
+    const Shape shape = whole_numbers<int64_t>(entry.at("shape"));
+    if (begin > end || byte_count(type, shape) != end - begin) {
       refuse_model(path, "the offsets of tensor \"", name, "\" do not fit its shape. ",
                    kDamagedRemedy);
     }
@@ -97,11 +111,14 @@ std::vector<Path> safetensors_files(const Path& folder) {
   const auto map = json.find("weight_map");
   if (map == json.end()) refuse_model(index, "it has no weight_map. ", kDamagedRemedy);
   for (const Json& shard : *map) {
-    const Path name = path_from_utf8(shard.is_string() ? shard.get<std::string>() : "");
-    if (name.empty() || name != name.filename()) {
+    const std::string name = shard.is_string() ? shard.get<std::string>() : "";
+    if (!is_file_name(name)) {
       refuse_model(index, "it names a shard that is not a file beside it. ", kDamagedRemedy);
     }
-    shards.insert(folder / name);
+    shards.insert(folder / path_from_utf8(name));
+    if (shards.size() > kMostShards) {
+      refuse_model(index, "it names over ", kMostShards, " shards. ", kDamagedRemedy);
+    }
   }
   return {shards.begin(), shards.end()};
 }

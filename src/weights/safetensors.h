@@ -14,6 +14,8 @@ namespace harken {
 
 using Metadata = std::map<std::string, std::string>;
 
+// An object, of a bounded size. Throws kBadModel, naming `path`.
+nlohmann::json parse_json(std::string_view text, const Path& path);
 // One of the JSON files of a model's folder. Throws kFile or kBadModel.
 nlohmann::json read_json(const Path& path);
 

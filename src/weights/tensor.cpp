@@ -1,5 +1,6 @@
 #include "weights/tensor.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <functional>
@@ -48,6 +49,14 @@ void convert_q8(const std::byte* __restrict blocks, float* __restrict values, si
 }
 
 }  // namespace
+
+std::string excerpt(std::string_view bytes) {
+  constexpr size_t kLongest = 100;
+  std::string text(bytes.substr(0, kLongest));
+  std::ranges::replace_if(
+      text, [](char c) { return c < ' ' || c > '~'; }, '?');
+  return bytes.size() > kLongest ? text + "..." : text;
+}
 
 int64_t element_count(const Shape& shape) {
   return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
@@ -101,9 +110,9 @@ std::vector<float> Tensor::floats() const {
   return values;
 }
 
-const Tensor& TensorSet::add(const std::string& name, TensorType type, const Shape& shape,
-                             const std::shared_ptr<const MappedFile>& file, const Path& path,
-                             uint64_t offset) {
+void TensorSet::add(const std::string& name, TensorType type, const Shape& shape,
+                    const std::shared_ptr<const MappedFile>& file, const Path& path,
+                    uint64_t offset) {
   const std::optional<uint64_t> size = byte_count(type, shape);
   if (!size) {
     refuse_model(path, "tensor \"", name, "\" has the impossible shape ", describe(shape), ". ",
@@ -114,10 +123,18 @@ const Tensor& TensorSet::add(const std::string& name, TensorType type, const Sha
     refuse_model(path, "tensor \"", name, "\" needs ", *size, " bytes from byte ", offset,
                  ", but the file has ", file_size, " bytes. ", kTruncatedRemedy);
   }
-  const auto [entry, is_new] =
-      tensors_.emplace(name, Tensor{type, shape, file->bytes().subspan(offset, *size), file});
-  if (!is_new) refuse_model(path, "it holds tensor \"", name, "\" twice. ", kDamagedRemedy);
-  return entry->second;
+  const std::span<const std::byte> bytes = file->bytes().subspan(offset, *size);
+  if (!bytes.empty()) {
+    const std::byte* end = bytes.data() + bytes.size();
+    const auto next = starts_by_end_.upper_bound(bytes.data());
+    if (next != starts_by_end_.end() && std::less()(next->second, end)) {
+      refuse_model(path, "tensor \"", name, "\" lies within another. ", kDamagedRemedy);
+    }
+    starts_by_end_.emplace(end, bytes.data());
+  }
+  if (!tensors_.emplace(name, Tensor{type, shape, bytes, file}).second) {
+    refuse_model(path, "it holds tensor \"", name, "\" twice. ", kDamagedRemedy);
+  }
 }
 
 const Tensor& TensorSet::get(const std::string& name) const {

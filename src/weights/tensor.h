@@ -7,6 +7,8 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "base/error.h"
@@ -41,10 +43,20 @@ struct Tensor {
   std::vector<float> floats() const;
 };
 
-// Throws kBadModel.
+// Short and in printable ASCII, whatever the bytes are.
+std::string excerpt(std::string_view bytes);
+
+// Throws kBadModel. A part that is a string or a view may come from the file, so it is excerpted.
 template <class... Parts>
 [[noreturn]] void refuse_model(const Path& path, const Parts&... parts) {
-  fail(ErrorCode::kBadModel, "cannot load ", in_quotes(path), ": ", parts...);
+  const auto shown = []<class Part>(const Part& part) {
+    if constexpr (std::is_class_v<Part>) {
+      return excerpt(part);
+    } else {
+      return part;
+    }
+  };
+  fail(ErrorCode::kBadModel, "cannot load ", in_quotes(path), ": ", shown(parts)...);
 }
 
 inline constexpr const char* kTruncatedRemedy = "It looks truncated; download it again.";
@@ -55,10 +67,10 @@ class TensorSet {
  public:
   explicit TensorSet(Path source) : source_(std::move(source)) {}
 
-  // Checks that the tensor lies within `file`, which was mapped from `path`.
-  const Tensor& add(const std::string& name, TensorType type, const Shape& shape,
-                    const std::shared_ptr<const MappedFile>& file, const Path& path,
-                    uint64_t offset);
+  // Checks that the tensor lies within `file`, which was mapped from `path`, and shares no bytes
+  // with another. So a small file cannot stand for a huge model.
+  void add(const std::string& name, TensorType type, const Shape& shape,
+           const std::shared_ptr<const MappedFile>& file, const Path& path, uint64_t offset);
 
   const Path& source() const { return source_; }
   bool contains(const std::string& name) const { return tensors_.contains(name); }
@@ -72,6 +84,7 @@ class TensorSet {
 
   Path source_;
   std::map<std::string, Tensor> tensors_;
+  std::map<const std::byte*, const std::byte*> starts_by_end_;
 };
 
 }  // namespace harken

@@ -109,6 +109,22 @@ TEST(KernelSet, ASetOfAnotherBuildIsRefused) {
   EXPECT_THAT(refusal(parse_kernel_set(bytes), 86, 13000), HasSubstr("another version of Harken"));
 }
 
+TEST(KernelSet, FalseNumbersAndAnEmptyListAreDamage) {
+  const std::string whole = set_file(12090);
+  const auto fault_with = [&](const char* pointer, const nlohmann::json& value) {
+    auto header = nlohmann::json::parse(whole.substr(0, whole.find('\n')));
+    header[nlohmann::json::json_pointer(pointer)] = value;
+    return parse_kernel_set(header.dump() + whole.substr(whole.find('\n'))).fault;
+  };
+  EXPECT_EQ(fault_with("/toolkit", 13000), "");
+  for (const char* pointer : {"/toolkit", "/images/0/bytes", "/images/0/architecture"}) {
+    for (const nlohmann::json& value : nlohmann::json{1e300, 8.5, (int64_t{1} << 32) + 86}) {
+      EXPECT_THAT(fault_with(pointer, value), HasSubstr("damaged")) << pointer << value;
+    }
+  }
+  EXPECT_THAT(fault_with("/images", nlohmann::json::array()), HasSubstr("damaged"));
+}
+
 TEST(KernelSet, NoCutOrChangedByteReachesTheDriver) {
   const TemporaryFolder folder;
   const std::string whole = set_file(12090);

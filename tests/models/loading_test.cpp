@@ -1,9 +1,12 @@
 #include "models/loading.h"
 
+#include <cstring>
+
 #include <nlohmann/json.hpp>
 
 #include "backends/cpu/cpu_backend.h"
 #include "models/front_end.h"
+#include "models/whisper/config.h"
 #include "seed/gguf_writer.h"
 #include "seed/seeded_tensor.h"
 #include "support/fixtures.h"
@@ -13,7 +16,9 @@ namespace {
 
 using Json = nlohmann::json;
 using testing::AllOf;
+using testing::AnyOf;
 using testing::ElementsAre;
+using testing::FieldsAre;
 using testing::HasSubstr;
 namespace fs = std::filesystem;
 
@@ -124,6 +129,72 @@ TEST_F(Loading, RefusesSettingsThatDoNotFitTheWeights) {
   EXPECT_THAT(refusal(whisper), HasSubstr("\"wav2vec2\""));
 }
 
+TEST_F(Loading, RefusesHugeCountsInAWhisperFolder) {
+  const std::string original = read_file(whisper / "config.json");
+  for (const char* key :
+       {"d_model", "num_mel_bins", "vocab_size", "encoder_layers", "decoder_layers",
+        "encoder_ffn_dim", "max_source_positions", "max_target_positions"}) {
+    const int64_t wraps_around = (int64_t{1} << 32) + Json::parse(original)[key].get<int>();
+    for (const Json& count : Json{1 << 20, INT32_MAX, wraps_around, 1e300, -1}) {
+      write_file(whisper / "config.json", original);
+      edit("config.json", [&](Json& json) { json[key] = count; });
+      EXPECT_THAT(refusal(whisper), AnyOf(HasSubstr(". Use "), HasSubstr("download it again")))
+          << key << " " << count;
+    }
+  }
+  write_file(whisper / "config.json", original);
+  write_file(whisper / "generation_config.json", R"({"suppress_tokens":[4294967297]})");
+  EXPECT_THAT(refusal(whisper), HasSubstr("out of range"));
+  write_file(whisper / "generation_config.json", R"({"alignment_heads":[[1e300,0]]})");
+  EXPECT_THAT(refusal(whisper), HasSubstr("out of range"));
+  edit("tokenizer.json", [](Json& json) { json["model"]["vocab"]["a"] = INT32_MAX; });
+  EXPECT_THAT(refusal(whisper), HasSubstr("has the id 2147483647"));
+}
+
+TEST_F(Loading, RefusesHugeCountsInAGgufFile) {
+  const Path path = folder / "false.gguf";
+  std::string original;
+  const auto refusal_with = [&](const std::string& key, uint32_t count) {
+    std::string bytes = original;
+    std::memcpy(&bytes[bytes.find(key) + key.size() + sizeof(GgufValueType)], &count, sizeof count);
+    write_file(path, bytes);
+    return refusal(path);
+  };
+  const auto check = [&](std::initializer_list<const char*> keys) {
+    original = read_file(path);
+    for (const char* key : keys) {
+      EXPECT_THAT(refusal_with(key, UINT32_MAX), AllOf(HasSubstr(key), HasSubstr("Use the model")));
+      EXPECT_THAT(refusal_with(key, 1024),
+                  AnyOf(HasSubstr(". Use "), HasSubstr("download it again")));
+    }
+  };
+  seed::SanmRecipe recipe = kSmallSenseVoice;
+  recipe.is_early_export = true;  // whose vocabulary is only a count
+  seed::write_sensevoice(path, recipe);
+  check({"sv.output_size", "sv.num_blocks", "sv.tp_blocks", "sv.kernel_size", "sv.vocab_size"});
+  EXPECT_THAT(refusal_with("sv.vocab_size", 1 << 20),
+              HasSubstr("ctc_lo.bias\" has the shape [300]"));
+  seed::write_paraformer(path, recipe);
+  check({"pf.enc.num_blocks", "pf.dec.num_blocks", "pf.dec.attention_heads", "pf.vocab_size"});
+}
+
+TEST_F(Loading, TakesNoMoreAlignmentHeadsThanThereAre) {
+  const Json heads(100, Json{0, 1});
+  write_file(whisper / "generation_config.json", Json{{"alignment_heads", heads}}.dump());
+  EXPECT_THAT(read_whisper_description(whisper).config.alignment_heads,
+              ElementsAre(FieldsAre(1, 0), FieldsAre(1, 1)));
+}
+
+TEST_F(Loading, ACopysSettingsAreCheckedLikeAFolders) {
+  Json json = Json::parse(serialize(read_whisper_description(whisper).config));
+  json["tokens_per_second"] = 2.5;
+  EXPECT_EQ(deserialize_whisper_config(json.dump(), copy).tokens_per_second, 2.5);
+  json["decoder"]["layers"] = (int64_t{1} << 32) + 2;
+  EXPECT_THAT(
+      error_of(ErrorCode::kBadModel, [&] { deserialize_whisper_config(json.dump(), copy); }),
+      HasSubstr("out of range"));
+}
+
 TEST_F(Loading, TakesShardsAndTheOlderTokenizerFiles) {
   const std::string expected = text(whisper);
   seed::WhisperRecipe sharded = kSmallWhisper;
@@ -185,6 +256,12 @@ TEST_F(Loading, TheCopyIsRemadeWhenStaleOrDamaged) {
 
   fs::resize_file(copy, fs::file_size(copy) - 100);
   EXPECT_EQ(text(whisper, {.int8_copy = copy}), after);
+  for (const char* name : {"fc1.int8", "fc2.vectors", "embed_positions"}) {
+    std::string bytes = read_file(copy);
+    bytes[bytes.find(name)] = 'x';
+    write_file(copy, bytes);
+    EXPECT_EQ(text(whisper, {.int8_copy = copy}), after) << name;
+  }
   EXPECT_THAT(log, ElementsAre());
 }
 

@@ -77,6 +77,17 @@ TEST(HotwordList, HasLimits) {
   EXPECT_THAT(refusal(std::string(Hotwords::kMostBytes + 1, '\n')), HasSubstr("larger than 1 MB"));
 }
 
+TEST(HotwordList, CountsCharactersOnceComposedButDoesNotComposeAHugeEntry) {
+  std::string decomposed;
+  for (int i = 0; i < 100; ++i) decomposed += "\u03B1\u0313\u0300\u0345";
+  EXPECT_EQ(code_points(parsed(decomposed).at(0).text), std::u32string(100, U'\u1F82'));
+
+  // Putting these marks in order would take some 10^10 steps.
+  std::string marks = "a";
+  for (int i = 0; i < 500000; ++i) marks += i < 250000 ? "\u0301" : "\u0316";
+  EXPECT_THAT(refusal(marks), HasSubstr("more than 100 characters"));
+}
+
 // The sum of a whole text's bonuses.
 float earned(const HotwordTable& table, const std::vector<int>& ids) {
   HotwordStep sum = {};

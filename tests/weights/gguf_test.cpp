@@ -85,6 +85,17 @@ TEST_F(GgufTest, RefusesFalseHeaders) {
               HasSubstr("elements in an array"));
 }
 
+TEST_F(GgufTest, LimitsNamesAndAllArraysTogether) {
+  const auto error_with = [&](const std::string& key, int arrays) {
+    seed::GgufWriter writer;
+    for (int i = 0; i < arrays; ++i) writer.set(concat(key, i), std::vector<int32_t>(1100000));
+    writer.write(path);
+    return error_of(ErrorCode::kBadModel, [&] { Gguf{path}; });
+  };
+  EXPECT_THAT(error_with(std::string(2000, 'k'), 1), HasSubstr("2001 bytes in a name"));
+  EXPECT_THAT(error_with("key", 2), HasSubstr("1100000 elements in an array"));
+}
+
 TEST_F(GgufTest, RefusesFalseTensors) {
   // After a name: the number of axes (4 bytes), the one axis (8), the type (4) and the offset (8).
   EXPECT_THAT(error_after_changing("other", 0, 5U), HasSubstr("5 axes"));

@@ -1,11 +1,11 @@
 #include "backends/cuda/kernel_set.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "base/checksum.h"
 #include "base/error.h"
+#include "base/json.h"
 
 namespace harken::cuda {
 namespace {
@@ -53,7 +53,7 @@ KernelSet parse_kernel_set(std::string_view bytes) {
   try {
     const auto header = nlohmann::json::parse(bytes.substr(0, line_end));
     if (header.at("format") != "harken-kernels") return {.fault = kDamaged};
-    set.toolkit = header.at("toolkit");
+    set.toolkit = whole_number(header.at("toolkit"));
     set.name = concat("cuda", set.toolkit / 1000);
     if (header.at("build").get<std::string>() != build_hash()) {
       set.fault =
@@ -62,15 +62,16 @@ KernelSet parse_kernel_set(std::string_view bytes) {
     }
     bytes.remove_prefix(line_end + 1);
     for (const auto& image : header.at("images")) {
-      const size_t size = image.at("bytes");
+      const auto size = whole_number<size_t>(image.at("bytes"));
       if (size > bytes.size()) return {.name = set.name, .fault = kDamaged};
-      set.images.push_back(
-          {image.at("architecture"), image.at("ptx"), bytes.substr(0, size), image.at("sha256")});
+      set.images.push_back({whole_number(image.at("architecture")), image.at("ptx"),
+                            bytes.substr(0, size), image.at("sha256")});
       bytes.remove_prefix(size);
     }
   } catch (const nlohmann::json::exception&) {
     return {.fault = kDamaged};
   }
+  if (set.images.empty()) set.fault = kDamaged;
   return set;
 }
 

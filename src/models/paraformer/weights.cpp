@@ -8,6 +8,7 @@ namespace {
 constexpr float kNormEpsilon = 1e-12F;
 constexpr const char* kEncoderNorm = "encoder.after_norm";
 constexpr const char* kLastLayer = "decoder.decoders3.0";
+constexpr const char* kHead = "decoder.output_layer";
 
 std::string layer_name(size_t layer) { return concat("decoder.decoders.", layer); }
 
@@ -32,7 +33,7 @@ ParaformerSource::ParaformerSource(const Gguf& file, Precision precision, Thread
     : encoder(file, "pf.enc.", precision, arena),
       decoder_shape(read_sanm_shape(file, "pf.dec.", encoder.shape.width, kLastLayer)),
       tail_weight(static_cast<float>(file.number("pf.predictor.tail_threshold", 0, 1))) {
-  const std::vector<std::string_view> vocabulary = read_pieces(file, "pf.");
+  const std::vector<std::string_view> vocabulary = read_pieces(file, "pf.", kHead);
   pieces.assign(vocabulary.begin(), vocabulary.end());
   const int depth = file.integer("pf.dec.num_blocks", 1, 1024);
   file.integer("pf.dec.att_layer_num", depth, depth);
@@ -58,8 +59,7 @@ ParaformerSource::ParaformerSource(const Gguf& file, Precision precision, Thread
                        dense(layer + ".src_attn.linear_out", width, width, "")}});
   }
   last = feed_forward(kLastLayer);
-  head =
-      dense("decoder.output_layer", static_cast<int>(pieces.size()), width, "decoder.after_norm");
+  head = dense(kHead, static_cast<int>(pieces.size()), width, "decoder.after_norm");
 
   std::vector<GgufDense*> products = {&head, &last.up, &last.down};
   for (auto& [pair, attention] : layers) {

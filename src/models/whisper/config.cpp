@@ -4,8 +4,7 @@
 #include <array>
 #include <map>
 
-#include <nlohmann/json.hpp>
-
+#include "base/json.h"
 #include "text/unicode.h"
 #include "weights/safetensors.h"
 
@@ -31,6 +30,7 @@ constexpr std::string_view kLanguages[] = {
     "mg", "as", "tt", "haw", "ln", "ha", "ba", "jw", "su", "yue"};
 
 constexpr const char* kRemedy = "Use the folder as transformers' save_pretrained() writes it.";
+constexpr const char* kSizesRemedy = "Use one of OpenAI's sizes, or a fine-tune of one.";
 constexpr int kLargestVocabulary = 1 << 20;
 
 bool has_alignment_heads(const WhisperConfig& config) {
@@ -38,7 +38,9 @@ bool has_alignment_heads(const WhisperConfig& config) {
     return at.layer >= 0 && at.layer < config.decoder.layers && at.head >= 0 &&
            at.head < config.width / WhisperConfig::kHeadWidth;
   };
-  return !config.alignment_heads.empty() && std::ranges::all_of(config.alignment_heads, exists);
+  const size_t all = config.decoder.layers * config.width / WhisperConfig::kHeadWidth;
+  return !config.alignment_heads.empty() && config.alignment_heads.size() <= all &&
+         std::ranges::all_of(config.alignment_heads, exists);
 }
 
 // A fine-tune may name none, or still those of a deeper model that it was distilled from.
@@ -56,8 +58,7 @@ void check(const WhisperConfig& config, const Path& source) {
   const auto require = [&](const char* what, int value, int least, int most, int multiple = 1) {
     if (value >= least && value <= most && value % multiple == 0) return;
     refuse_model(source, "its ", what, " is ", value, ", and Harken runs ", least, " to ", most,
-                 multiple > 1 ? concat(" in steps of ", multiple) : "",
-                 ". Use one of OpenAI's sizes, or a fine-tune of one.");
+                 multiple > 1 ? concat(" in steps of ", multiple) : "", ". ", kSizesRemedy);
   };
   require("width", config.width, 128, 4096, 128);
   require("number of mel filters", config.mels, 16, 128, 16);
@@ -84,22 +85,25 @@ WhisperConfig read_shapes(const Json& json, const Path& path) {
     refuse_model(path, "it describes a \"", kind, "\" model, not Whisper. ",
                  "`harken models` lists the models that work.");
   }
-  WhisperConfig config = {.width = json.at("d_model"),
-                          .mels = json.at("num_mel_bins"),
-                          .vocabulary = json.at("vocab_size"),
+  WhisperConfig config = {.width = whole_number(json.at("d_model")),
+                          .mels = whole_number(json.at("num_mel_bins")),
+                          .vocabulary = whole_number(json.at("vocab_size")),
                           .tied_head = json.value("tie_word_embeddings", true),
                           .tokens_per_second = json.value("harken_tokens_per_second", 0.0)};
-  const auto stack = [&](const std::string& name, int positions) -> WhisperStack {
+  const auto stack = [&](const std::string& name, const char* positions,
+                         int usual) -> WhisperStack {
     if (json.at(name + "_attention_heads") != config.width / WhisperConfig::kHeadWidth) {
-      refuse_model(path, "its attention heads are not 64 wide, as they are in every Whisper.");
+      refuse_model(path, "its attention heads are not 64 wide, as they are in every Whisper. ",
+                   kSizesRemedy);
     }
-    return {json.at(name + "_layers"), json.at(name + "_ffn_dim"), positions};
+    return {whole_number(json.at(name + "_layers")), whole_number(json.at(name + "_ffn_dim")),
+            json.contains(positions) ? whole_number(json.at(positions)) : usual};
   };
-  config.encoder = stack("encoder", json.value("max_source_positions", 1500));
-  config.decoder = stack("decoder", json.value("max_target_positions", 448));
+  config.encoder = stack("encoder", "max_source_positions", 1500);
+  config.decoder = stack("decoder", "max_target_positions", 448);
   if (json.value("activation_function", "gelu") != "gelu" || json.value("scale_embedding", false)) {
     refuse_model(path, "it changes Whisper's activation or scales its embedding, which Harken ",
-                 "does not run. Use one of OpenAI's sizes, or a fine-tune of one.");
+                 "does not run. ", kSizesRemedy);
   }
   return config;
 }
@@ -107,7 +111,8 @@ WhisperConfig read_shapes(const Json& json, const Path& path) {
 // Every token's spelling, by id.
 std::vector<std::string> read_spellings(const Path& folder) {
   std::vector<std::string> spellings;
-  const auto add = [&](const std::string& spelling, int id) {
+  const auto add = [&](const std::string& spelling, const Json& number) {
+    const int id = whole_number(number);
     if (id < 0 || id >= kLargestVocabulary) {
       refuse_model(folder, "its tokenizer has the id ", id, ". ", kDamagedRemedy);
     }
@@ -157,8 +162,7 @@ void read_generation(WhisperConfig& config, const Json& model, const Path& folde
   const Json generation = path_exists(path) ? read_json(path) : Json::object();
   const auto list = [&](const char* key, const std::vector<int>& otherwise) {
     for (const Json* json : {&generation, &model}) {
-      if (json->contains(key) && json->at(key).is_array())
-        return json->at(key).get<std::vector<int>>();
+      if (json->contains(key) && json->at(key).is_array()) return whole_numbers(json->at(key));
     }
     return otherwise;
   };
@@ -166,7 +170,20 @@ void read_generation(WhisperConfig& config, const Json& model, const Path& folde
   config.suppressed_first = list("begin_suppress_tokens", {config.end_token});
   if (generation.contains("alignment_heads")) {
     for (const Json& pair : generation.at("alignment_heads"))
-      config.alignment_heads.push_back({pair.at(0), pair.at(1)});
+      config.alignment_heads.push_back({whole_number(pair.at(0)), whole_number(pair.at(1))});
+  }
+}
+
+// The conversions that the macros above make do not check that a number fits.
+void require_integers(const Json& config) {
+  for (std::vector<const Json*> rest = {&config}; !rest.empty();) {
+    const Json& json = *rest.back();
+    rest.pop_back();
+    if (json.is_structured()) {
+      for (const Json& element : json) rest.push_back(&element);
+    } else if (json.is_number() && &json != &config.at("tokens_per_second")) {
+      whole_number(json);
+    }
   }
 }
 
@@ -217,7 +234,9 @@ WhisperDescription read_whisper_description(const Path& folder) try {
 std::string serialize(const WhisperConfig& config) { return Json(config).dump(); }
 
 WhisperConfig deserialize_whisper_config(const std::string& text, const Path& source) try {
-  auto config = Json::parse(text).get<WhisperConfig>();
+  const Json json = parse_json(text, source);
+  require_integers(json);
+  auto config = json.get<WhisperConfig>();
   check(config, source);
   mend_alignment_heads(config);
   return config;

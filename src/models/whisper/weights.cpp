@@ -121,17 +121,24 @@ struct CopiedLayout {
   int64_t norm;
 };
 
-Int8Dense read_copied_dense(const TensorSet& tensors, const DenseSpec& spec) {
+// NAME.int8 and NAME.vectors.
+std::pair<const Tensor&, const Tensor&> find_copied_dense(const TensorSet& tensors,
+                                                          const DenseSpec& spec) {
   const CopiedLayout layout(spec);
   const Tensor& int8 = tensors.get(spec.name() + ".int8", layout.int8_shape(), TensorType::kI8);
   if (reinterpret_cast<uintptr_t>(int8.bytes.data()) % 64 != 0) {
     refuse_model(tensors.source(), "its tensors are misaligned. ", kDamagedRemedy);
   }
+  return {int8, tensors.get(spec.name() + ".vectors", layout.vectors_shape())};
+}
+
+Int8Dense read_copied_dense(const TensorSet& tensors, const DenseSpec& spec) {
+  const CopiedLayout layout(spec);
+  const auto [int8, vectors] = find_copied_dense(tensors, spec);
   const auto* values = reinterpret_cast<const int8_t*>(int8.bytes.data());
   const auto* scales = reinterpret_cast<const float*>(values + layout.values);
   const auto* sums = reinterpret_cast<const int32_t*>(scales + layout.rows);
-  const std::vector<float> all =
-      tensors.get(spec.name() + ".vectors", layout.vectors_shape()).floats();
+  const std::vector<float> all = vectors.floats();
   const auto gain = all.begin() + layout.rows;
   return {{spec.outputs(), spec.inputs, values, scales, sums, int8.file},
           {{all.begin(), all.begin() + spec.outputs()},
@@ -215,6 +222,12 @@ WhisperSource open_copy(const Path& copy, const std::string& origin) {
     refuse_model(copy, "it is not a whole model by itself. Name the model's folder instead.");
   }
   const WhisperConfig config = deserialize_whisper_config(metadata["config"], copy);
+  // A fault must show now, while the copy can still be remade.
+  WhisperWeights unused;
+  for_each_dense(config, unused, [&](Dense& /*slot*/, const DenseSpec& spec) {
+    if (spec.in_integers()) find_copied_dense(tensors, spec);
+  });
+  for (const auto& [name, shape] : plain_tensors(config)) tensors.get(name, shape);
   return {{config, read_copied_vocabulary(tensors, config.end_token)}, std::move(tensors), true};
 }
 
