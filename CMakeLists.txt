@@ -4,6 +4,7 @@ project(harken VERSION 0.1.0 LANGUAGES C CXX)
 option(HARKEN_TESTS "Build the tests" ON)
 option(HARKEN_ARCHIVE "Lay out an archive: programs at the top, sharing the library" OFF)
 option(HARKEN_WERROR "Treat warnings as errors" OFF)
+set(HARKEN_SANITIZER "" CACHE STRING "address (with the fuzzers) or thread; both need Clang")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -26,6 +27,18 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "
 endif()
 if(WIN32)
   add_compile_definitions(NOMINMAX WIN32_LEAN_AND_MEAN)
+endif()
+
+if(HARKEN_SANITIZER STREQUAL "address")
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+  # These see what the sanitizer cannot: a read past a view of a mapped file.
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+elseif(HARKEN_SANITIZER STREQUAL "thread")
+  add_compile_options(-fsanitize=thread)
+  add_link_options(-fsanitize=thread)
+elseif(HARKEN_SANITIZER)
+  message(FATAL_ERROR "There is no HARKEN_SANITIZER \"${HARKEN_SANITIZER}\". Use address or thread.")
 endif()
 
 if(HARKEN_ARCHIVE)

@@ -11,10 +11,10 @@ function(harken_add_test name)
   add_executable(${name} ${ARG_SOURCES})
   target_link_libraries(${name} PRIVATE harken_test_support ${ARG_LIBRARIES})
   # Test code is slow to optimise and gains nothing from it.
-  target_compile_options(${name} PRIVATE -O1)
+  target_compile_options(${name} PRIVATE $<IF:$<BOOL:${HARKEN_SANITIZER}>,-O0,-O1>)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 endfunction()
 
-foreach(part base weights text audio hub ops cuda models pipeline api server trained)
+foreach(part base weights text audio hub ops cuda models pipeline api server trained fuzz)
   add_subdirectory(${part})
 endforeach()
