@@ -21,8 +21,9 @@ class Server:
     pid: int
     port: int
 
-    def resident_mb(self) -> float:
-        return int(Path(f"/proc/{self.pid}/status").read_text().split("VmRSS:")[1].split()[0]) * 1024 / 1e6
+    def resident_mb(self, at_peak: bool = False) -> float:
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.split("VmHWM:" if at_peak else "VmRSS:")[1].split()[0]) * 1024 / 1e6
 
     def metric(self, name: str) -> float:
         connection = http.client.HTTPConnection(HOST, self.port)
@@ -51,9 +52,11 @@ def pcm(recording: Path) -> bytes:
     return subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
 
 
-def upload(audio: bytes) -> bytes:
+def upload(audio: bytes, **fields: str) -> bytes:
     """A whole request, so that sending it costs the client one system call."""
-    opening = f'--{BOUNDARY}\r\nContent-Disposition: form-data; name="file"; filename="clip.wav"\r\n\r\n'
+    part = f"--{BOUNDARY}\r\nContent-Disposition: form-data; name="
+    opening = "".join(f'{part}"{name}"\r\n\r\n{value}\r\n' for name, value in fields.items())
+    opening += f'{part}"file"; filename="clip.wav"\r\n\r\n'
     body = opening.encode() + audio + f"\r\n--{BOUNDARY}--\r\n".encode()
     head = (
         f"POST /v1/audio/transcriptions HTTP/1.1\r\nHost: {HOST}\r\nContent-Length: {len(body)}\r\n"
@@ -66,7 +69,7 @@ class Client:
     """One connection, kept alive."""
 
     def __init__(self, port: int) -> None:
-        self.connection = http.client.HTTPConnection(HOST, port, timeout=120)
+        self.connection = http.client.HTTPConnection(HOST, port, timeout=3600)
         self.connection.connect()
         self.reader = self.connection.sock.makefile("rb")
 
@@ -75,7 +78,8 @@ class Client:
         self.connection.send(request)
         status = int(self.reader.readline().split()[1])
         headers = dict(line.split(b": ", 1) for line in iter(self.reader.readline, b"\r\n"))
-        return status, json.loads(self.reader.read(int(headers[b"Content-Length"]))).get("text", "")
+        body = self.reader.read(int(headers[b"Content-Length"]))
+        return status, json.loads(body).get("text", "") if b"json" in headers[b"Content-Type"] else body.decode()
 
     def close(self) -> None:
         self.reader.close()

@@ -2,13 +2,12 @@
 """Times the Python and .NET packages against the C API, on a short clip in memory and on a long file.
 
 In each binding's own process, its call and the same call from C take turns on one model. The cost is the median of
-the pairs' differences. It needs NumPy and the .NET runtime, and with --dist a C compiler and the .NET SDK.
+the pairs' differences. It needs NumPy and the .NET runtime.
 """
 
 import argparse
 import ctypes
 import json
-import shutil
 import statistics
 import subprocess
 import sys
@@ -17,20 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-HERE = Path(__file__).resolve().parent
 Row = dict[str, Any]
-
-
-def prepare(dist: Path, folder: Path) -> None:
-    (wheel,) = dist.glob("harken-*linux*x86_64.whl")
-    shutil.unpack_archive(wheel, folder / "python", "zip")
-    source = shutil.copytree(HERE / "dotnet", folder / "source")
-    restoring = [f"-p:RestoreSources={dist}", f"-p:RestorePackagesPath={source}/restored"]
-    publish = ["dotnet", "publish", str(source), "-r", "linux-x64", "--no-self-contained", "-o", f"{folder}/dotnet"]
-    subprocess.run([*publish, *restoring], check=True, stdout=sys.stderr)
-    shutil.rmtree(source)
-    compiler = ["cc", "-O2", "-shared", "-fPIC", f"-I{HERE}/../../include", f"{HERE}/c_call.c"]
-    subprocess.run([*compiler, "-o", f"{folder}/dotnet/libc_call.so"], check=True)
 
 
 def measure_python(args: argparse.Namespace) -> Iterator[Row]:
@@ -75,7 +61,7 @@ def measure_python(args: argparse.Namespace) -> Iterator[Row]:
 
 
 def measure_dotnet(args: argparse.Namespace) -> Iterator[Row]:
-    inputs = [args.model, args.vad, args.folder / "clip.f32", args.long, str(args.seconds)]
+    inputs = ["pairs", args.model, args.vad, args.folder / "clip.f32", args.long, str(args.seconds)]
     printed = subprocess.run([args.folder / "dotnet/Bench", *inputs], check=True, stdout=subprocess.PIPE).stdout
     yield from map(json.loads, printed.splitlines())
 
@@ -92,16 +78,13 @@ def describe(row: Row) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=lambda text: Path(text).resolve(), help="for the installed packages")
-    parser.add_argument("--dist", type=Path, help="first install them from here, into that new folder")
+    parser.add_argument("folder", type=lambda text: Path(text).resolve(), help="that install.py made")
     parser.add_argument("--model", required=True)
     parser.add_argument("--vad", required=True, help="fsmn-vad.gguf")
     parser.add_argument("--clip", type=Path, required=True, help="a few seconds of English")
     parser.add_argument("--long", type=Path, required=True, help="some minutes of English")
     parser.add_argument("--seconds", type=float, default=10, help="to spend on each row")
     args = parser.parse_args()
-    if args.dist:
-        prepare(args.dist.resolve(), args.folder)
     print("| Call | Input | Device | Pairs | C API, ms | More, ms | Quartiles | Within 0.1 ms or 3% |")
     print("|---|---|---|--:|--:|--:|--:|---|")
     for measure in (measure_python, measure_dotnet):
