@@ -27,7 +27,7 @@ struct Range {
 // Every value is at an end of its range, where a step that saturates or wraps would show.
 template <class A, class B>
 void expect_exact_sums(cpu::Multiply* kernel, int rows, int depth, Range a_range, Range b_range,
-                       void (*set_aside)(std::byte*, int) = nullptr) {
+                       cpu::SetAside* set_aside = nullptr) {
   constexpr int kPerWord = cpu::kWordBytes / sizeof(A);
   constexpr int kColumns = 6 * cpu::kPanel;
   std::mt19937 random(rows);
@@ -72,13 +72,14 @@ TEST(Products, IntegerSumsAreExactAtTheEndsOfTheirRanges) {
                                             {-2047, 2047});
         expect_exact_sums<int16_t, int16_t>(isa.multiply_int16, rows, depth, {-4095, 4095},
                                             {-4095, 4095});
-        // Pairs of 64 are the largest that are not set aside.
-        for (const Range a : {Range{0, 127}, {-127, 127}, {64, 65}, {-65, -64}}) {
+        // The others lie about the sums of two, three and four values that are first set aside.
+        for (const Range a :
+             {Range{0, 127}, {-127, 127}, {64, 65}, {-65, -64}, {-43, 43}, {-32, 33}}) {
           if (zero != 0) {
             expect_exact_sums<uint8_t, int8_t>(isa.multiply_int8, rows, depth,
                                                {zero + a.least, zero + a.most}, {-127, 127});
           } else {
-            expect_exact_sums<int8_t, int8_t>(isa.multiply_int8, rows, round_up(depth, 4), a,
+            expect_exact_sums<int8_t, int8_t>(isa.multiply_int8, rows, round_up(depth, 8), a,
                                               {-127, 127}, isa.set_aside);
           }
         }

@@ -93,13 +93,11 @@ std::vector<InstructionSet> native_instruction_sets() {
   }
   if (has_avx2) {
     sets.push_back({"avx2", "AVX2", row_kernels(RowTarget::kAvx2), avx2::multiply_f32,
-                    avx2::multiply_int16, avx2::multiply_int8, 0, 5, 2e11,
-                    ssse3::set_aside_large_pairs});
+                    avx2::multiply_int16, avx2::multiply_int8, 0, 5, 2e11, avx2::set_aside});
   }
   if (has_all(basic.ecx, bit_SSSE3)) {
     sets.push_back({"ssse3", "SSSE3", row_kernels(RowTarget::kSsse3), portable::multiply_f32,
-                    ssse3::multiply_int16, ssse3::multiply_int8, 0, 2, 5e10,
-                    ssse3::set_aside_large_pairs});
+                    ssse3::multiply_int16, ssse3::multiply_int8, 0, 2, 5e10, ssse3::set_aside});
   }
   return sets;
 }

@@ -17,9 +17,9 @@ struct InstructionSet {
   Multiply* multiply_int8;
   int int8_offset;  // added to the inputs of multiply_int8: 128 makes them unsigned
   int tile_rows;    // the rows that multiply_int8 takes at a time
-  double int8_operations_per_second;                       // roughly, on one core
-  void (*set_aside)(std::byte* row, int depth) = nullptr;  // if multiply_int8 needs an Aside
-  Multiply* multiply_bf16 = nullptr;                       // if it is faster than int16
+  double int8_operations_per_second;  // roughly, on one core
+  SetAside* set_aside = nullptr;      // if multiply_int8 needs an Aside
+  Multiply* multiply_bf16 = nullptr;  // if it is faster than int16
 };
 
 // Those that this build can run on this processor, best first.

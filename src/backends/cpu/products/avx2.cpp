@@ -1,6 +1,7 @@
 // Products for AVX2.
 #include <immintrin.h>
 
+#include "backends/cpu/products/byte_pairs.h"
 #include "backends/cpu/products/tiles.h"
 
 namespace harken::cpu::avx2 {
@@ -20,22 +21,19 @@ struct Int16Step {
   static Vector add(Vector sum, Vector a, Vector b) {
     return sum + Vector(_mm256_madd_epi16(__m256i(a), __m256i(b)));
   }
+  static Vector multiply_pairs(Vector u, Vector a) {
+    return Vector(_mm256_maddubs_epi16(__m256i(u), __m256i(a)));
+  }
+  static uint64_t lane_bits(Vector v) { return _mm256_movemask_ps(__m256(v)); }
 };
 
-// Moving b's signs to `a` would also avoid saturation, but psignb takes a multiplier's turn.
-struct Int8Step : Int16Step {
-  static constexpr int kRows = 5;
-  static constexpr bool kHasAside = true;
-  static Vector add(Vector sum, Vector a, Vector b) {
-    const __m256i pairs = _mm256_maddubs_epi16(__m256i(b) ^ _mm256_set1_epi8(-128), __m256i(a));
-    return Int16Step::add(sum, Vector(pairs), Vector(_mm256_set1_epi16(1)));
-  }
-};
+using Int8Step = BytePairs<Int16Step, 5>;
 
 }  // namespace
 
 void multiply_f32(const Product& product) { Tiles<F32Step>::multiply(product); }
 void multiply_int16(const Product& product) { Tiles<Int16Step>::multiply(product); }
+void set_aside(std::byte* row, int depth) { Int8Step::set_aside(row, depth); }
 void multiply_int8(const Product& product) { Tiles<Int8Step>::multiply(product); }
 
 }  // namespace harken::cpu::avx2

@@ -50,28 +50,33 @@ namespace neon {
 Multiply multiply_f32, multiply_int16, multiply_int8;
 }
 
-// So do these, once set_aside_large_pairs() has been through each of its rows.
+// So do these, once set_aside() has been through each of its rows. `b` is within [-127, 127] too.
 //
 // Their pmaddubsw multiplies unsigned bytes by signed ones, and adds pairs of products in 16 bits.
-// With b + 128 as the unsigned factor, it saturates only if a pair of `a` adds up to more than 128
-// in magnitude. About one in fifty does. Half of such a word moves to a list that follows the row.
+// Two words share those 16 bits, which saves a quarter of the multiplications. The unsigned factor
+// is 128 + b for even words, and 128 - b for odd ones, whose `a` is stored negated: so inputs of
+// one sign, as after ReLU, cancel. Four stored values fit if neither their positive nor their
+// negative ones add up to over 128. Where they do, a word or half of one moves to a list after the
+// row.
 struct Aside {
   struct Word {
     int32_t k;
     int32_t values;
   };
-  int32_t correction;  // -128 Σ a
+  int32_t correction;  // -128 times the sum of all that is stored
   int32_t count;       // of the Words that follow
 
-  static constexpr int most_words(int depth) { return 2 + 2 * depth; }
+  static constexpr int most_words(int depth) { return 2 + 3 * depth; }
 };
+using SetAside = void(std::byte* row, int depth);  // a multiple of eight
 namespace ssse3 {
-void set_aside_large_pairs(std::byte* row, int depth);  // a multiple of four
+SetAside set_aside;
 Multiply multiply_int16, multiply_int8;
 }  // namespace ssse3
 namespace avx2 {
+SetAside set_aside;
 Multiply multiply_f32, multiply_int16, multiply_int8;
-}
+}  // namespace avx2
 
 // The int8 products of these read `a` as unsigned.
 namespace avx_vnni {

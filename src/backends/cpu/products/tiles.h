@@ -9,7 +9,9 @@
 //   add_pair(sum, a0, a1, b0, b1)    the same for two words
 //   start(row)                       what that row's sums start from
 //
-// One whose rows are followed by an Aside has kHasAside.
+// One whose rows are followed by an Aside takes all their words in twos, with:
+//
+//   add_two(sum, a0, a1, b0, b1)
 //
 // The rules in finish.h hold for each file that includes this one.
 #pragma once
@@ -36,6 +38,7 @@ class Tiles {
   static constexpr int kLanes = sizeof(Vector) / kWordBytes;
   static constexpr int kPerPanel = kPanel / kLanes;
   static constexpr bool kPairs = requires { &Step::add_pair; };
+  static constexpr bool kHasAside = requires { &Step::add_two; };
   static constexpr int kFirstCache = 3;  // as __builtin_prefetch numbers them
   static constexpr int kSecondCache = 2;
   static_assert(Step::kVectors % kPerPanel == 0);
@@ -138,10 +141,17 @@ class Tiles {
       }
     }
     while (a != end) {
-      add(0);
+      if constexpr (kHasAside) {
+        each([&](int r, int v) {
+          sums[r][v] = Step::add_two(sums[r][v], word(r, 0), word(r, 1), words(v, 0), words(v, 1));
+        });
+        advance(1);
+      } else {
+        add(0);
+      }
       advance(1);
     }
-    if constexpr (requires { Step::kHasAside; }) {
+    if constexpr (kHasAside) {
       b = cursor.b;
 #pragma GCC unroll 16
       for (int r = 0; r < kRows; ++r) {
