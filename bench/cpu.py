@@ -9,7 +9,7 @@ from pathlib import Path
 
 import comparing
 from comparing import THREADS, Comparison, installed, release
-from measuring import BENCH, HOUR, Row, Setup, describe_long_file, describe_process, reading
+from measuring import BENCH, HOUR, Command, Row, Setup, describe_long_file, describe_process, reading
 
 CPU = ("--backend", "cpu")
 LENGTHS = [*THREADS, "--seconds", "1.7", "3", "6.4", "10", "22", "30"]
@@ -42,10 +42,11 @@ def whole_jobs(setup: Setup) -> list[Row]:
 
 def measure(setup: Setup, runs: int) -> Row:
     exported = f"funasr's export in ONNX Runtime {release('onnxruntime')}"
+    paraformer: Command = [sys.executable, BENCH / "paraformer_baseline.py", *LENGTHS]
     rows = []
     for model, theirs in (
         ("SenseVoice", installed(SENSEVOICE_BASELINES, [*LENGTHS])),
-        ("Paraformer", {exported: [sys.executable, BENCH / "paraformer_baseline.py", *LENGTHS]}),
+        ("Paraformer", {exported: paraformer}),
     ):
         ours = setup.harken("bench", model.lower(), "--json", *CPU, "--speech", setup.speech, *LENGTHS)
         rows += comparing.measure(Comparison(f"{model} q8, seeded", ours, theirs), runs)
