@@ -89,6 +89,6 @@ def describe_processor(device: str) -> str:
     info = Path("/proc/cpuinfo")
     found = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     name = found[1] if found else platform.processor() or platform.machine()
-    classes = {"AMX": "AMX", "VNNI": "VNNI", "AVX2": "AVX2 only"}
+    classes = {"AMX": "AMX", "VNNI": "VNNI", "AVX-512": "AVX-512 without VNNI", "AVX2": "AVX2 only"}
     kind = next((label for key, label in classes.items() if key in device), "other")
     return f"{name}, {kind}"

@@ -55,7 +55,7 @@ OpenBackends* const open_backends =
 
 float Tolerance::*TestedBackend::tolerance() const {
   if (precision == Precision::kExact) return &Tolerance::exact;
-  const bool has_vnni = instruction_set == "amx" || instruction_set.starts_with("avx512") ||
+  const bool has_vnni = instruction_set == "amx" || instruction_set.starts_with("avx512-") ||
                         instruction_set == "avx-vnni";
   return has_vnni ? &Tolerance::in_bytes : &Tolerance::fast;
 }

@@ -79,7 +79,7 @@ TEST(Products, IntegerSumsAreExactAtTheEndsOfTheirRanges) {
             expect_exact_sums<uint8_t, int8_t>(isa.multiply_int8, rows, depth,
                                                {zero + a.least, zero + a.most}, {-127, 127});
           } else {
-            expect_exact_sums<int8_t, int8_t>(isa.multiply_int8, rows, round_up(depth, 8), a,
+            expect_exact_sums<int8_t, int8_t>(isa.multiply_int8, rows, round_up(depth, 16), a,
                                               {-127, 127}, isa.set_aside);
           }
         }

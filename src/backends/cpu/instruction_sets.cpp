@@ -67,29 +67,35 @@ std::vector<InstructionSet> native_instruction_sets() {
                         has_all(basic.ecx, bit_SSE4_2 | bit_AVX | bit_FMA | bit_F16C) &&
                         has_all(extended.ebx, bit_AVX2 | bit_BMI | bit_BMI2);
   const bool has_avx512 =
-      has_avx2 && has_all(state, kAvx512State) && has_all(extended.ecx, bit_AVX512VNNI) &&
+      has_avx2 && has_all(state, kAvx512State) &&
       has_all(extended.ebx, bit_AVX512F | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW);
+  const bool has_vnni = has_avx512 && has_all(extended.ecx, bit_AVX512VNNI);
 
   std::vector<InstructionSet> sets;
-  if (has_avx512 && has_all(state, kTileState) && has_all(extended.edx, kAmxBf16TileAndInt8) &&
+  if (has_vnni && has_all(state, kTileState) && has_all(extended.edx, kAmxBf16TileAndInt8) &&
       may_use_amx()) {
-    sets.push_back({"amx", "AMX", row_kernels(RowTarget::kAvx512), avx512::multiply_f32,
+    sets.push_back({"amx", "AMX", row_kernels(RowTarget::kAvx512), avx512_bw::multiply_f32,
                     avx512::multiply_int16, amx::multiply_int8, 128, 16, 1e12, nullptr,
                     amx::multiply_bf16});
   }
-  if (has_avx512 && is_zen5_or_later()) {
+  if (has_vnni && is_zen5_or_later()) {
     sets.push_back({"avx512-zen5", "AVX-512 VNNI", row_kernels(RowTarget::kAvx512),
-                    avx512::multiply_f32, zen5::multiply_int16, avx512::multiply_int8, 128, 6,
+                    avx512_bw::multiply_f32, zen5::multiply_int16, avx512::multiply_int8, 128, 6,
                     8e11});
   }
-  if (has_avx512) {
+  if (has_vnni) {
     sets.push_back({"avx512-vnni", "AVX-512 VNNI", row_kernels(RowTarget::kAvx512),
-                    avx512::multiply_f32, avx512::multiply_int16, avx512::multiply_int8, 128, 6,
+                    avx512_bw::multiply_f32, avx512::multiply_int16, avx512::multiply_int8, 128, 6,
                     5e11});
   }
   if (has_avx2 && extended.eax >= 1 && has_all(cpuid(7, 1).eax, kAvxVnni)) {
     sets.push_back({"avx-vnni", "AVX-VNNI", row_kernels(RowTarget::kAvx2), avx2::multiply_f32,
                     avx_vnni::multiply_int16, avx_vnni::multiply_int8, 128, 6, 3e11});
+  }
+  if (has_avx512) {
+    sets.push_back({"avx512", "AVX-512", row_kernels(RowTarget::kAvx512), avx512_bw::multiply_f32,
+                    avx512_bw::multiply_int16, avx512_bw::multiply_int8, 0, 10, 2e11,
+                    avx512_bw::set_aside});
   }
   if (has_avx2) {
     sets.push_back({"avx2", "AVX2", row_kernels(RowTarget::kAvx2), avx2::multiply_f32,

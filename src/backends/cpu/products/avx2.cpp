@@ -27,7 +27,7 @@ struct Int16Step {
   static uint64_t lane_bits(Vector v) { return _mm256_movemask_ps(__m256(v)); }
 };
 
-using Int8Step = BytePairs<Int16Step, 5>;
+using Int8Step = BytePairs<Int16Step, 5, 2>;
 
 }  // namespace
 

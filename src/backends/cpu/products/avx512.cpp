@@ -6,18 +6,10 @@
 namespace harken::cpu::avx512 {
 namespace {
 
-struct Shape {
+struct Int16Step {
+  using Vector = int32_t __attribute__((vector_size(64)));
   static constexpr int kRows = 6;
   static constexpr int kVectors = 4;
-};
-
-struct F32Step : Shape {
-  using Vector = float __attribute__((vector_size(64)));
-  static Vector add(Vector sum, Vector a, Vector b) { return _mm512_fmadd_ps(a, b, sum); }
-};
-
-struct Int16Step : Shape {
-  using Vector = int32_t __attribute__((vector_size(64)));
   static Vector add(Vector sum, Vector a, Vector b) {
     return Vector(_mm512_dpwssd_epi32(__m512i(sum), __m512i(a), __m512i(b)));
   }
@@ -31,7 +23,6 @@ struct Int8Step : Int16Step {
 
 }  // namespace
 
-void multiply_f32(const Product& product) { Tiles<F32Step>::multiply(product); }
 void multiply_int16(const Product& product) { Tiles<Int16Step>::multiply(product); }
 void multiply_int8(const Product& product) { Tiles<Int8Step>::multiply(product); }
 

@@ -14,12 +14,12 @@
 
 namespace harken::cpu {
 
-template <class Base, int kTileRows>
+template <class Base, int kTileRows, int kTileVectors>
 class BytePairs {
  public:
   using Vector = typename Base::Vector;
   static constexpr int kRows = kTileRows;
-  static constexpr int kVectors = Base::kVectors;
+  static constexpr int kVectors = kTileVectors;
 
   // Moving b's signs to `a` would need no Aside, but psignb takes a multiplier's turn.
   static Vector add(Vector sum, Vector a, Vector b) {

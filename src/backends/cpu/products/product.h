@@ -68,7 +68,7 @@ struct Aside {
 
   static constexpr int most_words(int depth) { return 2 + 3 * depth; }
 };
-using SetAside = void(std::byte* row, int depth);  // a multiple of eight
+using SetAside = void(std::byte* row, int depth);  // a multiple of 16
 namespace ssse3 {
 SetAside set_aside;
 Multiply multiply_int16, multiply_int8;
@@ -77,13 +77,17 @@ namespace avx2 {
 SetAside set_aside;
 Multiply multiply_f32, multiply_int16, multiply_int8;
 }  // namespace avx2
+namespace avx512_bw {
+SetAside set_aside;
+Multiply multiply_f32, multiply_int16, multiply_int8;
+}  // namespace avx512_bw
 
 // The int8 products of these read `a` as unsigned.
 namespace avx_vnni {
 Multiply multiply_int16, multiply_int8;
 }
 namespace avx512 {
-Multiply multiply_f32, multiply_int16, multiply_int8;
+Multiply multiply_int16, multiply_int8;
 }
 namespace zen5 {
 Multiply multiply_int16;

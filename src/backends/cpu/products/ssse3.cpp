@@ -20,7 +20,7 @@ struct Int16Step {
   static uint64_t lane_bits(Vector v) { return _mm_movemask_ps(__m128(v)); }
 };
 
-using Int8Step = BytePairs<Int16Step, 2>;
+using Int8Step = BytePairs<Int16Step, 2, 4>;
 
 }  // namespace
 
