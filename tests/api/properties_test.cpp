@@ -68,6 +68,7 @@ TEST_P(Properties, AClipsTextDependsOnNeitherItsBatchNorTheThreads) {
   for (const int threads : {2, 3, 5}) {
     std::vector<size_t> picks(2 + random() % 6);
     std::vector<Audio> batch;
+    batch.reserve(picks.size());
     for (size_t& pick : picks)
       batch.push_back(Audio::samples(clips[pick = random() % clips.size()]));
     const std::vector<Result> results = load(threads).transcribe(batch);

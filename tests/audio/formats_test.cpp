@@ -96,10 +96,11 @@ TEST(Formats, TagsBetweenJoinedMp3FilesAreNeitherSoundNorDamage) {
   const std::string first = recording("plain.mp3");
   const std::string second = recording("long.mp3");
   const std::string frames = second.substr(second.find('\xFF'), 100'000);
+  const std::string many_frames = frames + frames + frames;
   const Heard untagged = hear_bytes(first + frames);
   for (const uint32_t size : {20, 300, 3000, 40'000, 200'000}) {
     // A picture's bytes often look like the start of a frame. These are real ones.
-    const std::string picture = (frames + frames + frames).substr(0, size);
+    const std::string picture = many_frames.substr(0, size);
     std::string id3("ID3\3\0\0", 6);
     for (const int shift : {21, 14, 7, 0}) id3 += static_cast<char>(size >> shift & 0x7F);
     const auto ape = [&](uint32_t flags) {
