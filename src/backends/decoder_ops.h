@@ -16,6 +16,10 @@ class DecoderOps {
 
   // The size of a CacheSection for keys and values of `width` columns; a multiple of 256.
   virtual size_t cache_bytes(int capacity, int width) const = 0;
+  // The same for one that fill_cache() writes.
+  virtual size_t sound_cache_bytes(int capacity, int width) const {
+    return cache_bytes(capacity, width);
+  }
 
   // out[r] = row `token` of table's weights + positions[position]
   virtual void embed_tokens(Matrix out, const Linear& table, Matrix positions,

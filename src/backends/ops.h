@@ -55,7 +55,8 @@ struct Norm {
   float epsilon = 1e-5F;
 };
 
-enum class Activation { kNone, kRelu, kGelu /* the erf form */ };
+// GELU is the erf form. Where it is rounded to 16 bits, the tanh form may stand in for it.
+enum class Activation { kNone, kRelu, kGelu };
 
 struct Epilogue {
   Activation activation = Activation::kNone;
@@ -70,6 +71,7 @@ struct LayerEnd {
   const Linear& down;
   Norm next_norm;
   const Linear* next = nullptr;
+  Activation activation = Activation::kRelu;  // or kGelu
 };
 
 // The depthwise convolution of an FSMN block.
@@ -158,11 +160,13 @@ class Ops {
   virtual void limit_range(Matrix x, const Batch& batch, float range, float scale,
                            float offset) = 0;
 
-  // Sequence i of `rows` is made from frames[i] of `in`. out.columns = width * in.columns.
+  // Sequence i of `rows` is made from frames[i] of `in`. out.columns = width * in.columns. Without
+  // a scale, the two may both be operands, whose columns are then a multiple of 8.
   virtual void stack_frames(Matrix out, const Batch& rows, Matrix in, const Span* frames,
                             const Stacking& stacking) = 0;
 
-  // out[r] (+)= table[indices[r]]. A negative index leaves its row alone.
+  // out[r] (+)= table[indices[r]]. A negative index leaves its row alone. `table` may be an
+  // operand.
   virtual void gather_rows(Matrix out, Matrix table, const int32_t* indices, bool accumulate) = 0;
 
   // out[r] = the weighted sum of the rows of mixes[r], which may be none. Columns are a multiple
@@ -193,7 +197,7 @@ class Ops {
   virtual void end_layer(Matrix x, Matrix projected, Matrix hidden, Matrix context,
                          const LayerEnd& layer) {
     linear(x, context, layer.out, {.accumulate = true});
-    feed_forward(x, hidden, layer.norm, layer.up, Activation::kRelu, layer.down);
+    feed_forward(x, hidden, layer.norm, layer.up, layer.activation, layer.down);
     if (layer.next != nullptr) norm_linear(projected, x, layer.next_norm, *layer.next, {});
   }
 

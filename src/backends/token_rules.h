@@ -42,10 +42,16 @@ HARKEN_PORTABLE AllowedTokens allowed_tokens(const Hypothesis& hypothesis,
   return allowed;
 }
 
-HARKEN_PORTABLE bool is_allowed(int32_t id, const AllowedTokens& allowed, const TokenRules& rules) {
+// `bans` is rules.bans[id].
+HARKEN_PORTABLE bool is_allowed(int32_t id, uint8_t bans, const AllowedTokens& allowed,
+                                const TokenRules& rules) {
   const bool in_range = id < rules.first_time ? id >= allowed.first_other
                                               : id >= allowed.first_time && id < allowed.time_end;
-  return in_range && id != allowed.banned_id && (rules.bans[id] & allowed.ban_flags) == 0;
+  return in_range && id != allowed.banned_id && (bans & allowed.ban_flags) == 0;
+}
+
+HARKEN_PORTABLE bool is_allowed(int32_t id, const AllowedTokens& allowed, const TokenRules& rules) {
+  return is_allowed(id, rules.bans[id], allowed, rules);
 }
 
 // The id with the highest rank is taken. Gumbel noise makes that a draw from the softmax; it

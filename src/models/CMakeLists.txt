@@ -23,7 +23,9 @@ add_library(harken_models STATIC
   whisper/attempt.cpp
   whisper/config.cpp
   whisper/device_hotwords.cpp
-  whisper/network.cpp
+  whisper/decoder.cpp
+  whisper/encoder.cpp
+  whisper/parameters.cpp
   whisper/prompt.cpp
   whisper/reading.cpp
   whisper/runner.cpp

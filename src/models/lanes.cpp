@@ -30,6 +30,17 @@ std::vector<std::span<Task* const>> divide(std::span<Task* const> tasks, size_t 
 
 }  // namespace
 
+void with_lanes(Ops& ops, const std::function<void()>& work) {
+  ops.download({}, nullptr);  // the other lanes would not wait for what is on its way
+  try {
+    work();
+  } catch (...) {
+    ops.use_lane(0, 1);
+    throw;
+  }
+  ops.use_lane(0, 1);
+}
+
 Lanes::Lanes(Ops& ops, double second_samples,
              const std::function<std::unique_ptr<Pass>()>& make_pass)
     : ops_(ops), second_samples_(second_samples), passes_(ops.traits().lanes) {
@@ -52,14 +63,7 @@ void Lanes::run(std::span<Task* const> tasks) {
   std::vector<Task*> sorted(tasks.begin(), tasks.end());
   std::ranges::stable_sort(sorted, std::greater(), [](Task* task) { return task->samples.size(); });
   const auto count = round_up(static_cast<size_t>(std::ceil(seconds / kLongestPart)), lanes);
-  ops_.download({}, nullptr);  // the other lanes would not wait for weights that are on their way
-  try {
-    run_parts(divide(sorted, total, count));
-  } catch (...) {
-    ops_.use_lane(0, 1);
-    throw;
-  }
-  ops_.use_lane(0, 1);
+  with_lanes(ops_, [&] { run_parts(divide(sorted, total, count)); });
 }
 
 void Lanes::run_parts(const std::vector<std::span<Task* const>>& parts) {

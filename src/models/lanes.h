@@ -21,6 +21,9 @@ class Pass {
   virtual void finish() = 0;
 };
 
+// Runs `work`, which may use several lanes, after all that is queued. It returns to the one lane.
+void with_lanes(Ops& ops, const std::function<void()>& work);
+
 class Lanes {
  public:
   // `second_samples` is how many samples the device gets through in a second.

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "backends/decoder_ops.h"
 #include "models/lanes.h"
 #include "support/open_cuda.h"
 #include "support/testing.h"
@@ -54,6 +55,9 @@ class CardTest : public testing::Test {
     return ops->load_linear(quantize(random(static_cast<size_t>(outputs) * inputs, 0.1F), outputs),
                             random(outputs));
   }
+
+  // So small a share of the card that a few rows are a large batch.
+  void use_a_sliver() const { ops->use_lane(0, 64); }
 
   std::unique_ptr<Ops> ops;
 
@@ -121,25 +125,101 @@ TEST_F(CardTest, EndingALayerAtOnceGivesTheBitsOfItsParts) {
   const auto up = int8_layer(4 * kWidth, kWidth);
   const auto down = int8_layer(kWidth, 4 * kWidth);
   const Norm norm = {put(random(kWidth)), put(random(kWidth))};
-  const LayerEnd end = {*out, norm, *up, *down, norm, out.get()};
   const std::vector<float> input = random(rows * kWidth);
   const Matrix context = matrix(rows, kWidth, operand);
   const Matrix hidden = matrix(rows, 4 * kWidth, operand);
   ops->linear(context, {put(input), rows, kWidth, kWidth}, *out, {});
 
-  const auto run = [&](bool at_once) {
-    const Matrix x = {put(input), rows, kWidth, kWidth};
-    const Matrix projected = matrix(rows, kWidth, operand);
-    at_once ? ops->end_layer(x, projected, hidden, context, end)
-            : ops->Ops::end_layer(x, projected, hidden, context, end);
-    return std::pair(get(x.row<float>(0), input.size()),
-                     get(projected.row<uint8_t>(0), input.size() * size_of(operand)));
+  for (const Activation activation : {Activation::kRelu, Activation::kGelu}) {
+    const LayerEnd end = {*out, norm, *up, *down, norm, out.get(), activation};
+    const auto run = [&](bool at_once) {
+      const Matrix x = {put(input), rows, kWidth, kWidth};
+      const Matrix projected = matrix(rows, kWidth, operand);
+      at_once ? ops->end_layer(x, projected, hidden, context, end)
+              : ops->Ops::end_layer(x, projected, hidden, context, end);
+      return std::pair(get(x.row<float>(0), input.size()),
+                       get(projected.row<uint8_t>(0), input.size() * size_of(operand)));
+    };
+    ops->use_lane(0, 1);
+    const auto in_parts = run(false);
+    EXPECT_TRUE(run(true) == in_parts);
+    use_a_sliver();
+    EXPECT_TRUE(run(true) == in_parts);
+  }
+}
+
+TEST_F(CardTest, ManyLongRowsGetTheBitsThatAFewDo) {
+  constexpr int kRows = 128 + 67;
+  constexpr int kFew = 5;
+  constexpr int kInputs = 768;
+  const Type operand = ops->traits().operand_type;
+  const Norm norm = {put(random(kInputs)), put(random(kInputs))};
+  const Matrix in = {put(random(kRows * kInputs)), kRows, kInputs, kInputs};
+  use_a_sliver();
+  // Only the first is a whole number of wide tiles.
+  for (const int outputs : {768, 896}) {
+    const auto layer = int8_layer(outputs, kInputs);
+    const std::vector<float> start = random(kRows * outputs);
+    for (const Epilogue epilogue :
+         {Epilogue{}, {Activation::kRelu}, {Activation::kGelu}, {.accumulate = true}}) {
+      const Type type = epilogue.accumulate ? Type::kF32 : operand;
+      const auto fresh = [&] { return Matrix{put(start), kRows, outputs, outputs, type}; };
+      const Matrix many = fresh();
+      const Matrix few = fresh();
+      ops->norm_linear(many, in, norm, *layer, epilogue);
+      for (const int first : {0, 62, kRows - kFew}) {
+        ops->norm_linear(few.slice_rows(first, kFew), in.slice_rows(first, kFew), norm, *layer,
+                         epilogue);
+        const auto bytes = [&](Matrix of) {
+          return get(of.slice_rows(first, kFew).row<uint8_t>(0), kFew * outputs * size_of(type));
+        };
+        EXPECT_TRUE(bytes(many) == bytes(few)) << outputs << " outputs, row " << first;
+      }
+    }
+  }
+}
+
+TEST_F(CardTest, ALoneRowGetsTheBitsThatItDoesInABatch) {
+  constexpr int kRows = 17;
+  for (const int width : {384, 512, 1280}) {
+    const auto up = int8_layer(128, width);
+    const auto down = int8_layer(width, 128);
+    const Norm norm = {put(random(width)), put(random(width))};
+    const std::vector<float> input = random(kRows * width);
+    const Matrix hidden = matrix(kRows, 128, ops->traits().operand_type);
+    const auto first_row = [&](int rows) {
+      const Matrix x = {put(input), rows, width, width};
+      ops->feed_forward(x, hidden.slice_rows(0, rows), norm, *up, Activation::kGelu, *down);
+      return get(x.row<float>(0), width);
+    };
+    EXPECT_EQ(first_row(1), first_row(kRows)) << width;
+  }
+}
+
+TEST_F(CardTest, AHeadOfSoundGivesTheSameBitsWholeAndSplit) {
+  constexpr int kRows = 8;
+  constexpr int kColumns = 128;
+  const CacheSection section = {0, 600};
+  const auto operands = [&](int rows) {
+    const Matrix values = matrix(rows, kColumns, ops->traits().operand_type);
+    ops->linear(values, {put(random(rows * kColumns)), rows, kColumns, kColumns},
+                *int8_layer(kColumns, kColumns), {});
+    return values;
   };
-  const auto in_parts = run(false);
-  EXPECT_TRUE(run(true) == in_parts);
-  // So small a share of the card that these few rows are a large batch.
-  ops->use_lane(0, 64);
-  EXPECT_TRUE(run(true) == in_parts);
+  DecoderOps& decoder = ops->decoder();
+  const DecoderRow row = {
+      .sound = put(std::vector<std::byte>(decoder.sound_cache_bytes(section.capacity, kColumns)))};
+  const DecoderRow* rows = put(std::vector(kRows, row));
+  decoder.fill_cache(rows, section, operands(section.capacity), operands(section.capacity));
+  const Matrix q = operands(kRows);
+  const auto first_row = [&](int count) {
+    const Matrix out = matrix(count, kColumns, q.type);
+    decoder.cross_attention(out, q.slice_rows(0, count), rows, section);
+    return get(out.row<uint8_t>(0), kColumns * size_of(q.type));
+  };
+  const std::vector<uint8_t> split = first_row(1);
+  use_a_sliver();
+  EXPECT_EQ(first_row(kRows), split);
 }
 
 TEST_F(CardTest, LanesKeepTheirOwnScratchAndRecordings) {

@@ -81,6 +81,20 @@ TEST(Plans, LeanProductsFitTheCardInOneWave) {
   EXPECT_GT(planned, 20);
 }
 
+TEST(Plans, ARowProductsThreadsHoldAllItsWeights) {
+  int planned = 0;
+  for (const Card& card : cards()) {
+    for (const ProductShape& shape : shapes()) {
+      const auto plan = plan_row(card, shape);
+      if (!plan) continue;
+      ++planned;
+      EXPECT_GE(plan->slices * kRowSteps * kStepBytes, shape.inputs);
+      EXPECT_GE(plan->launch.x * kBlock, 4 * plan->slices * shape.outputs);
+    }
+  }
+  EXPECT_GT(planned, 100);
+}
+
 TEST(Plans, OnlyHoppersCubinEndsALayerAtOnce) {
   for (Card card : cards()) {
     EXPECT_EQ(plan_layer_end(card, 10944, 1536).has_value(), card.architecture == 90) << card.name;

@@ -57,7 +57,7 @@ float Tolerance::*TestedBackend::tolerance() const {
   if (precision == Precision::kExact) return &Tolerance::exact;
   const bool has_vnni = instruction_set == "amx" || instruction_set.starts_with("avx512-") ||
                         instruction_set == "avx-vnni";
-  return has_vnni ? &Tolerance::in_bytes : &Tolerance::fast;
+  return has_vnni || is_cuda() ? &Tolerance::in_bytes : &Tolerance::fast;
 }
 
 std::string TestedBackend::name() const {

@@ -44,7 +44,7 @@ TEST_P(OpsTest, CrossAttention) {
   };
   for (const Case test : {Case{1500, 384, 1}, {37, 1280, 1e6F}, {1, 128, 1}}) {
     compare(concat(test.capacity, " keys of ", test.width), [&](Rig& rig) {
-      const size_t bytes = rig.ops.decoder().cache_bytes(test.capacity, test.width);
+      const size_t bytes = rig.ops.decoder().sound_cache_bytes(test.capacity, test.width);
       EXPECT_EQ(bytes % 256, 0);
       const CacheSection sections[] = {{0, test.capacity}, {bytes, test.capacity}};
       const DecoderRow first = {.sound = rig.poisoned(2 * bytes), .position = 0};
@@ -128,7 +128,7 @@ TEST_P(OpsTest, CausalAttentionOfBranchingBeams) {
 
 TEST_P(OpsTest, CrossWeights) {
   compare("three lengths", [&](Rig& rig) {
-    const size_t bytes = rig.ops.decoder().cache_bytes(1500, 256);
+    const size_t bytes = rig.ops.decoder().sound_cache_bytes(1500, 256);
     const CacheSection section = {bytes, 1500};
     const std::vector<DecoderRow> windows = {{.sound = rig.poisoned(2 * bytes)},
                                              {.sound = rig.poisoned(2 * bytes)}};

@@ -92,8 +92,10 @@ TEST_P(OpsTest, StackFrames) {
         stacking.shift = rig.array(rig.random(1, columns).values);
         stacking.scale = rig.array(rig.random(1, columns).values);
       }
-      const Matrix in = rig.matrix(frames.with_nan_gaps(rig.random(frames.rows, test.columns)));
-      const Matrix out = rig.output(rows.rows, columns);
+      const Type type = test.columns == 384 ? rig.operand : Type::kF32;
+      const Matrix in =
+          rig.matrix(frames.with_nan_gaps(rounded(rig.random(frames.rows, test.columns))), type);
+      const Matrix out = rig.output(rows.rows, columns, type);
       rig.ops.stack_frames(out, rig.batch(rows), in, rig.array(frames.spans), stacking);
       rig.record("out", out, test.normalised ? kSingle : kIdentical);
     });
@@ -105,7 +107,8 @@ TEST_P(OpsTest, GatherRows) {
     compare(concat(columns, " columns"), [&](Rig& rig) {
       std::vector<int32_t> indices(301);
       for (int i = 0; i < 301; ++i) indices[i] = i * 7 % 19 - 3;
-      const Matrix table = rig.matrix(rig.random(16, columns));
+      const Matrix table =
+          rig.matrix(rounded(rig.random(16, columns)), columns == 384 ? rig.operand : Type::kF32);
       const Matrix out = rig.output(301, columns);
       rig.ops.gather_rows(out, table, rig.array(indices), false);
       rig.record("stored", out, kIdentical);

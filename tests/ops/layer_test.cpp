@@ -99,7 +99,7 @@ std::vector<Record> decode_among(Ops& ops, Arithmetic arithmetic, int count) {
   std::vector<DecoderRow> rows(count);
   for (DecoderRow& row : rows) {
     row.sound = row.text =
-        rig.poisoned(cross.offset + ops.decoder().cache_bytes(cross.capacity, kWidth));
+        rig.poisoned(cross.offset + ops.decoder().sound_cache_bytes(cross.capacity, kWidth));
     ops.decoder().fill_cache(rig.array(std::vector{row}), cross, keys, keys);
   }
   Table input = rig.random(count, kWidth);

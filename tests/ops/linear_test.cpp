@@ -19,9 +19,9 @@ struct Shape {
 };
 
 constexpr Shape kWideShapes[] = {
-    {1, 384, 384},  {2, 1536, 512},   {3, 128, 128},   {5, 512, 2048},  {9, 1280, 1280},
-    {17, 384, 256}, {7, 1280, 5120},  {54, 512, 512},  {65, 2048, 512}, {129, 256, 384},
-    {4, 1001, 384}, {2113, 384, 256}, {33, 25055, 128}};
+    {1, 384, 384},  {2, 1536, 512},   {3, 128, 128},    {5, 512, 2048},  {9, 1280, 1280},
+    {17, 384, 256}, {7, 1280, 5120},  {54, 512, 512},   {65, 2048, 512}, {129, 256, 384},
+    {4, 1001, 384}, {2113, 384, 256}, {33, 25055, 128}, {1, 1001, 1280}, {2, 128, 5120}};
 constexpr Shape kOddShapes[] = {{1, 140, 400},   {67, 250, 140}, {301, 128, 250},
                                 {19, 250, 128},  {8, 248, 140},  {55, 1536, 560},
                                 {130, 384, 240}, {3, 1, 1},      {5, 17, 33}};
@@ -234,8 +234,13 @@ TEST_P(OpsTest, EndLayer) {
   struct Case {
     int rows, width;
     bool has_next;
+    Activation activation = Activation::kRelu;
   };
-  for (const Case test : {Case{1, 512, true}, {67, 512, true}, {9, 512, false}, {30, 128, true}}) {
+  for (const Case test : {Case{1, 512, true},
+                          {67, 512, true},
+                          {9, 512, false},
+                          {30, 128, true},
+                          {66, 128, true, Activation::kGelu}}) {
     compare(concat(test.rows, " rows"), [&](Rig& rig) {
       const int width = test.width;
       const auto layer = [&](int outputs, int inputs) {
@@ -244,7 +249,8 @@ TEST_P(OpsTest, EndLayer) {
       const LayerEnd end = {
           *layer(width, width),     rig.norm(width),
           *layer(4 * width, width), *layer(width, 4 * width),
-          rig.norm(width),          test.has_next ? layer(3 * width, width) : nullptr};
+          rig.norm(width),          test.has_next ? layer(3 * width, width) : nullptr,
+          test.activation};
       const Matrix x = rig.matrix(residual_rows(rig, test.rows, width));
       const Matrix projected = rig.output(test.rows, 3 * width, rig.operand);
       const Matrix hidden = rig.output(test.rows, 4 * width, rig.operand);

@@ -269,7 +269,7 @@ void feed_forward(Machine& machine, Matrix x, Matrix hidden, const Norm& norm,
 bool end_layer_alone(Machine& machine, Matrix x, Matrix projected, Matrix context,
                      const LayerEnd& layer) {
   if (!threads_work_alone(machine, x.rows)) return false;
-  const FeedForward pair = {layer.norm, own(layer.up), Activation::kRelu, own(layer.down)};
+  const FeedForward pair = {layer.norm, own(layer.up), layer.activation, own(layer.down)};
   run_row_blocks(machine, x.rows, [&](Span block, Workspace& workspace) {
     const auto rows = [&](Matrix matrix) { return matrix.slice_rows(block.start, block.length); };
     Pass{machine, rows(x), rows(context), nullptr, own(layer.out), {.accumulate = true}}.run_alone(

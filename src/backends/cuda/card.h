@@ -32,7 +32,10 @@ struct Launch {
   int threads = kBlock;
   int shared_bytes = 0;
   bool spread = false;  // each block is worth a multiprocessor of its own, if there are enough
-  int cluster = 1;      // blocks along x that run together and reach each other's shared memory
+  // It reads or writes a decoder's rows or caches. Two such launches in a row never overlap, so
+  // each may read those before its other inputs exist.
+  bool touches_caches = false;
+  int cluster = 1;  // blocks along x that run together and reach each other's shared memory
 };
 
 }  // namespace harken::cuda

@@ -197,7 +197,8 @@ class CudaOps final : public Ops {
  private:
   void attend(AttentionArguments arguments, int heads, const Batch& batch) {
     const AttentionPlan plan =
-        plan_attention(device_.card(), batch, heads, arguments.q.columns / heads, arguments.q.type);
+        plan_attention(device_.card(), batch, heads, arguments.q.columns / heads, arguments.q.type,
+                       arguments.memory.out.data != nullptr);
     arguments.height = plan.height;
     device_.launch(plan.kernel, plan.launch, arguments);
   }

@@ -1,5 +1,7 @@
 #include "backends/cuda/decoder.h"
 
+#include <algorithm>
+
 #include "backends/cuda/products.h"
 #include "base/numeric.h"
 
@@ -14,6 +16,12 @@ class CudaDecoder final : public DecoderOps {
     return round_up<size_t>(2 * size_of(traits_.operand_type) * capacity * width, 256);
   }
 
+  size_t sound_cache_bytes(int capacity, int width) const override {
+    if (!keeps_bytes()) return cache_bytes(capacity, width);
+    return round_up<size_t>(sizeof(SoundRun) * ceil_div(capacity, kWarp) * width / kDecoderHead,
+                            256);
+  }
+
   void embed_tokens(Matrix out, const Linear& table, Matrix positions,
                     const DecoderRow* rows) override {
     device_.launch(kernel::embed_tokens, {out.rows, ceil_div(out.columns, kBlock)},
@@ -21,25 +29,37 @@ class CudaDecoder final : public DecoderOps {
   }
 
   void fill_cache(const DecoderRow* rows, CacheSection section, Matrix k, Matrix v) override {
-    device_.launch(
-        kernel::fill_cache, {ceil_div(k.rows, kBlockWarps)},
-        {.k = k, .v = v, .rows = rows, .offset = section.offset, .capacity = section.capacity});
+    const CacheArguments arguments = {
+        .k = k, .v = v, .rows = rows, .offset = section.offset, .capacity = section.capacity};
+    if (keeps_bytes()) {
+      device_.launch(kernel::fill_sound_cache,
+                     cache_shape(k.rows / section.capacity, k.columns, section), arguments);
+    } else {
+      device_.launch(kernel::fill_cache,
+                     {.x = ceil_div(k.rows, kBlockWarps), .touches_caches = true}, arguments);
+    }
   }
 
   void cross_attention(Matrix out, Matrix q, const DecoderRow* rows,
                        CacheSection section) override {
-    causal_attention(out, q, {}, {}, rows, section);  // the same kernel, with nothing to store
+    if (!keeps_bytes()) return causal_attention(out, q, {}, {}, rows, section);  // storing nothing
+    Launch shape = cache_shape(out.rows, q.columns, section);
+    const CacheArguments arguments = attention_arguments(shape, out, q, {}, {}, rows, section);
+    // A head is split only to fill the card.
+    const int wanted =
+        std::max(4 * device_.card().multiprocessors / std::max(shape.x * shape.y, 1), 1);
+    shape.z = ceil_div(shape.z, ceil_div(shape.z, wanted));
+    device_.launch(kernel::sound_attention, shape, arguments);
   }
 
   void causal_attention(Matrix out, Matrix q, Matrix k, Matrix v, const DecoderRow* rows,
                         CacheSection section) override {
-    const Launch shape = {out.rows, q.columns / kDecoderHead,
-                          ceil_div(section.capacity, kKeysPerBlock)};
-    const size_t heads = static_cast<size_t>(shape.x) * shape.y;
+    Launch shape = cache_shape(out.rows, q.columns, section);
+    shape.z = ceil_div(section.capacity, kKeysPerBlock);
+    shape.threads = kAttentionBlock;
     device_.launch(
         q.type == Type::kF32 ? kernel::cached_attention_f32 : kernel::cached_attention_bf16, shape,
-        {out, q, k, v, rows, device_.results<PartialAttention>(heads * shape.z),
-         device_.arrivals(heads), section.offset, section.capacity});
+        attention_arguments(shape, out, q, k, v, rows, section));
   }
 
   void choose_tokens(Hypothesis* hypotheses, DecoderRow* rows, Matrix logits,
@@ -62,8 +82,9 @@ class CudaDecoder final : public DecoderOps {
         searches,
         reinterpret_cast<Offers*>(partials + tallies),
         beams};
-    device_.launch(kernel::offer_tokens, shape, arguments);
-    device_.launch(kernel::follow_offers, {logits.rows / beams}, arguments);
+    device_.launch(kernel::offer_tokens, {shape.x, shape.y}, arguments);
+    device_.launch(kernel::follow_offers, {.x = logits.rows / beams, .touches_caches = true},
+                   arguments);
   }
 
   void cross_weights(Matrix out, Matrix q, const DecoderRow* rows, CacheSection section, int head,
@@ -82,9 +103,34 @@ class CudaDecoder final : public DecoderOps {
   }
 
  private:
+  bool keeps_bytes() const { return traits_.operand_type == Type::kBF16; }
+
+  static Launch cache_shape(int rows, int width, CacheSection section) {
+    return {.x = rows,
+            .y = width / kDecoderHead,
+            .z = ceil_div(section.capacity, kStretchKeys),
+            .touches_caches = true};
+  }
+
+  CacheArguments attention_arguments(const Launch& shape, Matrix out, Matrix q, Matrix k, Matrix v,
+                                     const DecoderRow* rows, CacheSection section) {
+    const size_t heads = static_cast<size_t>(shape.x) * shape.y;
+    return {out,
+            q,
+            k,
+            v,
+            rows,
+            device_.results<PartialAttention>(heads * shape.z),
+            device_.arrivals(heads),
+            section.offset,
+            section.capacity};
+  }
+
   static Launch tally_shape(Matrix logits, const TokenRules& rules) {
-    return {logits.rows, ceil_div(rules.first_time, kIdsPerBlock) +
-                             ceil_div(rules.vocabulary - rules.first_time, kIdsPerBlock)};
+    return {.x = logits.rows,
+            .y = ceil_div(rules.first_time, kIdsPerBlock) +
+                 ceil_div(rules.vocabulary - rules.first_time, kIdsPerBlock),
+            .touches_caches = true};
   }
 
   Device& device_;

@@ -1,6 +1,7 @@
 #include "backends/cuda/device.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "base/numeric.h"
@@ -86,7 +87,7 @@ void Device::load_kernels(const std::string& image) {
     call(action, &Driver::cuModuleGetFunction, &function, module, name);
     call(action, &Driver::cuFuncGetAttribute, &fixed, kFunctionStaticShared, function);
     const auto index = static_cast<int>(functions_.size());
-    const int most = index == kernel::layer_end.index || index == kernel::split_layer_end.index
+    const int most = index >= kernel::layer_end.index
                          ? kEndSharedBytes
                          : std::max(card_.shared_per_block, spreading_bytes_);
     call(action, &Driver::cuFuncSetAttribute, function, kFunctionMostDynamicShared, most - fixed);
@@ -169,7 +170,9 @@ void Device::launch(int kernel, const Launch& shape, const void* arguments) {
   if (shape.x == 0 || shape.y == 0 || shape.z == 0) return;
   const auto size = [](int value) { return static_cast<unsigned>(value); };
   // A block that starts early holds its multiprocessor idle, which another lane could have used.
-  const bool overlaps = overlaps_launches_ && !card_.is_shared;
+  const bool conflicts =
+      std::exchange(lane_->touched_caches, shape.touches_caches) && shape.touches_caches;
+  const bool overlaps = overlaps_launches_ && !card_.is_shared && !conflicts;
   // Such blocks also crowd onto the first multiprocessors to come free. Keeping them apart took a
   // layer of 504 rows on an H100 from 44 to 39 microseconds.
   const bool spreads =

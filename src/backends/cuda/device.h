@@ -86,6 +86,7 @@ class Device {
   struct Lane {
     Handle<Stream> stream;
     std::array<Growing, 2> scratch;
+    bool touched_caches = false;  // in its latest launch
   };
   using RecordingKey = std::tuple<ReplayKey, const Lane*, int>;  // and the lane's multiprocessors
 

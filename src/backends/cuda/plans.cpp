@@ -122,16 +122,31 @@ std::optional<ResidentPlan> fastest(const Card& card, const ProductShape& shape,
 
 std::optional<ResidentPlan> plan_resident(const Card& card, const ProductShape& shape) {
   // Long rows fit only short tiles, each of which reads all the weights again.
-  if (shape.inputs >= 1024 &&
-      shape.rows > std::min(16, 32768 / shape.inputs) * card.multiprocessors) {
-    return std::nullopt;
-  }
+  const int most_rows = shape.inputs == inputs_of(LeanForm::kLong) ? 16 : 4;  // of a multiprocessor
+  if (shape.inputs >= 1024 && shape.rows > most_rows * card.multiprocessors) return std::nullopt;
   // Neighbouring launches are faster when they share code, so the shortest tile is for decoders.
   return fastest(card, shape, std::span(kProductTiles).subspan(shape.rows > 32 ? 1 : 0));
 }
 
 std::optional<ResidentPlan> plan_head(const Card& card, const ProductShape& shape) {
   return fastest(card, shape, kHeadTiles);
+}
+
+std::optional<RowPlan> plan_row(const Card& card, const ProductShape& shape) {
+  constexpr int kMostOutputs = 5120;  // a head has more, and would round the row too often
+  if (shape.rows > 2 || shape.outputs > kMostOutputs ||
+      shape.inputs > 4 * kBlock * row_quads(shape.has_norm)) {
+    return std::nullopt;
+  }
+  const auto blocks = [&](int slices) { return ceil_div(4 * slices * shape.outputs, kBlock); };
+  int slices = 2;
+  while (slices < 8 && (slices * kRowSteps * kStepBytes < shape.inputs ||
+                        shape.rows * blocks(2 * slices) <= card.multiprocessors)) {
+    slices *= 2;
+  }
+  return RowPlan{shape.has_norm ? kernel::normed_row : kernel::plain_row,
+                 {.x = blocks(slices), .y = shape.rows, .shared_bytes = shape.inputs},
+                 slices};
 }
 
 std::optional<LeanPlan> plan_lean(const Card& card, const ProductShape& shape, LeanForm form) {
@@ -155,14 +170,17 @@ std::optional<LeanPlan> plan_lean(const Card& card, const ProductShape& shape, L
   return std::nullopt;
 }
 
-std::optional<LayerEndPlan> plan_layer_end(const Card& card, int rows, int next_outputs) {
+std::optional<LayerEndPlan> plan_layer_end(const Card& card, int rows, int next_outputs,
+                                           Finish activation) {
   if (!card.has(kernel::layer_end)) return std::nullopt;
   // A cluster lies within one of the card's groups of up to 18 multiprocessors. A group has room
   // for two, but they share its bandwidth.
   const int groups = card.multiprocessors / 18;
   constexpr int kLeastSplitRows = 12;  // below this, separate products are faster
-  if (!card.is_shared && rows > kLeastSplitRows * groups && rows <= 2 * kSplitEndRows * groups &&
-      next_outputs % kEndWidth == 0 && next_outputs <= kEndHidden) {
+  const bool has_relu = activation == Finish::kRelu;
+  if (has_relu && !card.is_shared && rows > kLeastSplitRows * groups &&
+      rows <= 2 * kSplitEndRows * groups && next_outputs % kEndWidth == 0 &&
+      next_outputs <= kEndHidden) {
     const int height = ceil_div(rows, rows <= kSplitEndRows * groups ? groups : 2 * groups);
     return LayerEndPlan{kernel::split_layer_end,
                         {.x = kSplitEndBlocks * ceil_div(rows, height),
@@ -175,7 +193,7 @@ std::optional<LayerEndPlan> plan_layer_end(const Card& card, int rows, int next_
   // A block takes some 60 microseconds on an H100, which separate products beat below 2,000 rows.
   if (4 * tiles < card.multiprocessors || next_outputs % (2 * kPaddedOutputs) != 0)
     return std::nullopt;
-  return LayerEndPlan{kernel::layer_end,
+  return LayerEndPlan{has_relu ? kernel::layer_end : kernel::gelu_layer_end,
                       {.x = tiles, .threads = kEndBlock, .shared_bytes = kEndSharedBytes}};
 }
 
@@ -206,8 +224,28 @@ TiledPlan plan_tiled(const Card& card, const ProductShape& shape, TiledInput inp
   return !card.has(big.kernel) || 2 * waves(small) <= 5 * waves(big) ? small : big;
 }
 
+std::optional<TiledPlan> plan_streamed(const Card& card, const ProductShape& shape) {
+  if (!card.has(kernel::streamed_128x256) || shape.outputs % kPaddedOutputs != 0 ||
+      std::min(shape.inputs, shape.outputs) <= kEndWidth || shape.rows < 8 * card.multiprocessors) {
+    return std::nullopt;
+  }
+  const auto tiles = [&](int width) {
+    return ceil_div(shape.rows, kStreamedRows) * (shape.outputs / width);
+  };
+  const auto waves = [&](int width) { return ceil_div(tiles(width), card.multiprocessors); };
+  // A narrow tile waits for the cache, so it takes well over half the time of a wide one.
+  const bool wide = shape.outputs % 256 == 0 && 100 * waves(256) <= 62 * waves(128);
+  const int columns = wide ? 256 : 128;
+  // Blocks that soon end leave gaps for other lanes.
+  const int tiles_of_block = card.is_shared ? 2 : waves(columns);
+  return TiledPlan{wide ? kernel::streamed_128x256 : kernel::streamed_128x128,
+                   {.x = ceil_div(tiles(columns), tiles_of_block),
+                    .threads = kEndBlock,
+                    .shared_bytes = kEndSharedBytes}};
+}
+
 AttentionPlan plan_attention(const Card& card, const Batch& batch, int heads, int head_width,
-                             Type type) {
+                             Type type, bool has_memory) {
   const bool narrow = head_width == 64;
   if (type == Type::kF32) {
     return {narrow ? kernel::exact_attention_64 : kernel::exact_attention_128,
@@ -223,8 +261,15 @@ AttentionPlan plan_attention(const Card& card, const Batch& batch, int heads, in
              kSplitSharedBytes, true}};
   }
   const bool tall = blocks(128) > 3 * card.multiprocessors / 2;
-  if (card.has(kernel::wgmma_attention_128) && blocks(128) > card.multiprocessors) {
-    return {narrow ? kernel::wgmma_attention_64 : kernel::wgmma_attention_128,
+  if (narrow && !has_memory && card.has(kernel::teamed_attention_64)) {
+    int height = kTeamedRows;
+    while (height > 64 && blocks(height - 64) <= card.multiprocessors) height -= 64;
+    return {kernel::teamed_attention_64,
+            {ceil_div(batch.longest, height), heads, batch.count, kTeamedBlock, kTeamedSharedBytes},
+            height};
+  }
+  if (!narrow && card.has(kernel::wgmma_attention_128) && blocks(128) > card.multiprocessors) {
+    return {kernel::wgmma_attention_128,
             {ceil_div(batch.longest, 128), heads, batch.count, kBlock,
              (128 + 4 * kAttentionKeys) * 2 * head_width},
             128};

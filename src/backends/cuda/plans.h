@@ -37,6 +37,15 @@ std::optional<ResidentPlan> plan_resident(const Card& card, const ProductShape& 
 // Whether there is a plan depends on the width alone.
 std::optional<ResidentPlan> plan_head(const Card& card, const ProductShape& shape);
 
+struct RowPlan {
+  Kernel<ResidentArguments> kernel;
+  Launch launch;
+  int slices;
+};
+
+// Nothing unless there is just a row or two, of a layer's length.
+std::optional<RowPlan> plan_row(const Card& card, const ProductShape& shape);
+
 struct LeanPlan {
   Kernel<ResidentArguments> kernel;
   Launch launch;
@@ -52,7 +61,8 @@ struct LayerEndPlan {
 };
 
 // Nothing if the card lacks these kernels, or separate products are faster.
-std::optional<LayerEndPlan> plan_layer_end(const Card& card, int rows, int next_outputs);
+std::optional<LayerEndPlan> plan_layer_end(const Card& card, int rows, int next_outputs,
+                                           Finish activation = Finish::kRelu);
 
 enum class TiledInput { kInt8, kBF16, kBF16ToRound };
 
@@ -63,6 +73,9 @@ struct TiledPlan {
 
 TiledPlan plan_tiled(const Card& card, const ProductShape& shape, TiledInput input);
 
+// Nothing if the card lacks these kernels, or other products are faster.
+std::optional<TiledPlan> plan_streamed(const Card& card, const ProductShape& shape);
+
 struct AttentionPlan {
   Kernel<AttentionArguments> kernel;
   Launch launch;
@@ -70,6 +83,6 @@ struct AttentionPlan {
 };
 
 AttentionPlan plan_attention(const Card& card, const Batch& batch, int heads, int head_width,
-                             Type type);
+                             Type type, bool has_memory = false);
 
 }  // namespace harken::cuda

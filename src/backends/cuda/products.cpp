@@ -23,11 +23,14 @@ bool is_aligned(Matrix matrix) {
   return address_of(matrix.data) % 16 == 0 && matrix.stride * size_of(matrix.type) % 16 == 0;
 }
 
+Finish finish_for(Epilogue epilogue) {
+  if (epilogue.activation == Activation::kRelu) return Finish::kRelu;
+  if (epilogue.activation == Activation::kGelu) return Finish::kGelu;
+  return epilogue.accumulate ? Finish::kAdd : Finish::kStore;
+}
+
 Output output_for(Matrix out, Epilogue epilogue) {
-  Finish finish = epilogue.accumulate ? Finish::kAdd : Finish::kStore;
-  if (epilogue.activation == Activation::kRelu) finish = Finish::kRelu;
-  if (epilogue.activation == Activation::kGelu) finish = Finish::kGelu;
-  return {out, finish, is_aligned(out)};
+  return {out, finish_for(epilogue), is_aligned(out)};
 }
 
 RowNorm row_norm(const Norm& norm) { return {norm.gain, norm.bias, norm.epsilon}; }
@@ -44,13 +47,20 @@ ProductShape shape_of(int rows, const Weights& weights, const Norm& norm = {}) {
 std::optional<LeanPlan> lean_plan(const Card& card, const Output& out, Matrix in, const Norm& norm,
                                   const Weights& weights) {
   const ProductShape shape = shape_of(in.rows, weights, norm);
-  if (out.aligned == 0 || out.finish == Finish::kGelu) return std::nullopt;
+  if (out.aligned == 0) return std::nullopt;
   if (shape.has_norm) {
     return out.matrix.type == Type::kBF16 ? plan_lean(card, shape, LeanForm::kNormed)
                                           : std::nullopt;
   }
   if (in.type != Type::kBF16 || out.finish != Finish::kAdd) return std::nullopt;
   return plan_lean(card, shape, shape.inputs == kLeanWidth ? LeanForm::kShort : LeanForm::kLong);
+}
+
+std::optional<TiledPlan> streamed_plan(const Card& card, const Output& out,
+                                       const Weights& weights) {
+  const bool suits =
+      out.aligned != 0 && (out.finish == Finish::kAdd || out.matrix.type == Type::kBF16);
+  return suits ? plan_streamed(card, shape_of(out.matrix.rows, weights)) : std::nullopt;
 }
 
 }  // namespace
@@ -112,10 +122,10 @@ void Products::norm(Matrix out, Matrix in, const Norm& norm) {
                  {as_prepared(out), in.slice_rows(0, out.rows), row_norm(norm)});
 }
 
-PreparedRows Products::prepare(Matrix in, const Norm& norm, const Weights& weights) {
+PreparedRows Products::prepare(Matrix in, const Norm& norm, const Weights& weights, bool packs) {
   const bool exact = weights.format == Format::kRowsF32;
   const int bytes = exact ? 4 * weights.inputs : weights.steps * kStepBytes;
-  const size_t total = static_cast<size_t>(in.rows) * bytes;
+  const size_t total = static_cast<size_t>(round_up(in.rows, packs ? kStreamedRows : 1)) * bytes;
   void* data = device_.scratch(Device::Scratch::kRows, total + in.rows * sizeof(float));
   const PreparedRows rows = {data, static_cast<float*>(data) + total / sizeof(float), bytes, bytes};
   const bool int8 = weights.format == Format::kPackedInt8;
@@ -124,7 +134,7 @@ PreparedRows Products::prepare(Matrix in, const Norm& norm, const Weights& weigh
                               : kernel::prepare_bf16;
   const int norm_bytes = int8 && norm.gain != nullptr ? 8 * weights.inputs : 0;
   device_.launch(kernel, {.x = ceil_div(in.rows, kBlockWarps), .shared_bytes = norm_bytes},
-                 {rows, in, row_norm(norm)});
+                 {rows, in, row_norm(norm), packs});
   return rows;
 }
 
@@ -141,6 +151,26 @@ void Products::launch(TiledInput input, const TiledArguments& arguments) {
   device_.launch(plan.kernel, plan.launch, arguments);
 }
 
+void Products::multiply_bytes(const Output& out, Matrix in, const Norm& norm,
+                              const Weights& weights) {
+  const Card& card = device_.card();
+  const ProductShape shape = shape_of(in.rows, weights, norm);
+  ResidentArguments arguments = {out, in, row_norm(norm), weights};
+  if (const auto plan = plan_row(card, shape)) {
+    arguments.slices = plan->slices;
+    return device_.launch(plan->kernel, plan->launch, arguments);
+  }
+  if (const auto plan = lean_plan(card, out, in, norm, weights)) {
+    return device_.launch(plan->kernel, plan->launch, arguments);
+  }
+  if (const auto plan = streamed_plan(card, out, weights)) {
+    return device_.launch(plan->kernel, plan->launch,
+                          {out, prepare(in, norm, weights, true), weights});
+  }
+  if (const auto plan = plan_resident(card, shape)) return launch(*plan, arguments);
+  launch(TiledInput::kInt8, {out, prepare(in, norm, weights), weights});
+}
+
 void Products::linear(Matrix out, Matrix in, const Norm& norm, const Weights& weights,
                       Epilogue epilogue) {
   if (out.rows == 0) return;
@@ -149,13 +179,7 @@ void Products::linear(Matrix out, Matrix in, const Norm& norm, const Weights& we
   const bool has_norm = norm.gain != nullptr;
   switch (weights.format) {
     case Format::kPackedInt8:
-      if (const auto plan = lean_plan(device_.card(), output, in, norm, weights)) {
-        return device_.launch(plan->kernel, plan->launch, {output, in, row_norm(norm), weights});
-      }
-      if (const auto plan = plan_resident(device_.card(), shape_of(in.rows, weights, norm))) {
-        return launch(*plan, {output, in, row_norm(norm), weights});
-      }
-      return launch(TiledInput::kInt8, {output, prepare(in, norm, weights), weights});
+      return multiply_bytes(output, in, norm, weights);
     case Format::kPackedBF16: {
       const bool ready = !has_norm && in.type == Type::kBF16 && is_aligned(in) &&
                          2 * in.columns == weights.steps * kStepBytes;
@@ -182,7 +206,8 @@ void Products::feed_forward(Matrix x, Matrix hidden, const Norm& norm, const Wei
   const bool int8 = up.format == Format::kPackedInt8 && down.format == Format::kPackedInt8;
   const auto plan = int8 ? plan_resident(card, shape_of(x.rows, up, norm)) : std::nullopt;
   if (!plan || !plan->finds_peaks() || hidden.type != Type::kBF16 ||
-      activation == Activation::kNone || plan_resident(card, shape_of(x.rows, down))) {
+      activation == Activation::kNone || plan_resident(card, shape_of(x.rows, down)) ||
+      plan_streamed(card, shape_of(x.rows, down))) {
     linear(hidden, x, norm, up, activate);
     return linear(x, hidden, {}, down, add);
   }
@@ -202,7 +227,8 @@ bool Products::end_layer_at_once(Matrix x, Matrix projected, Matrix context,
            linear.inputs == inputs;
   };
   const Linear* next = layer.next;
-  const auto plan = plan_layer_end(device_.card(), x.rows, next != nullptr ? next->outputs : 0);
+  const auto plan = plan_layer_end(device_.card(), x.rows, next != nullptr ? next->outputs : 0,
+                                   finish_for({layer.activation}));
   if (!plan || context.type != Type::kBF16 || !has_shape(layer.out, kEndWidth, kEndWidth) ||
       !has_shape(layer.up, kEndHidden, kEndWidth) ||
       !has_shape(layer.down, kEndWidth, kEndHidden) ||

@@ -31,7 +31,8 @@ class Products {
  private:
   std::unique_ptr<Linear> load(Weights weights, std::span<const std::byte> values,
                                std::span<const float> scales, std::span<const float> bias);
-  PreparedRows prepare(Matrix in, const Norm& norm, const Weights& weights);
+  PreparedRows prepare(Matrix in, const Norm& norm, const Weights& weights, bool packs = false);
+  void multiply_bytes(const Output& out, Matrix in, const Norm& norm, const Weights& weights);
   void launch(const ResidentPlan& plan, ResidentArguments arguments);
   void launch(TiledInput input, const TiledArguments& arguments);
 

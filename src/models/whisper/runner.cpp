@@ -6,8 +6,9 @@
 #include <utility>
 
 #include "audio/power.h"
+#include "models/whisper/decoder.h"
 #include "models/whisper/device_hotwords.h"
-#include "models/whisper/network.h"
+#include "models/whisper/encoder.h"
 #include "models/whisper/prompt.h"
 #include "models/whisper/reading.h"
 #include "models/whisper/verdict.h"
@@ -80,9 +81,7 @@ struct Window {
   Attempt latest;
   Attempt best;
 
-  WhisperNetwork::Sound sound() const {
-    return {samples, sound_cache[0].get(), text_caches[0].get()};
-  }
+  WindowSound sound() const { return {samples, sound_cache[0].get(), text_caches[0].get()}; }
 
   // How many beams the present attempt searches with; 0 if it only takes each best token.
   int searched_beams() const {
@@ -121,7 +120,9 @@ class WhisperRunner final : public Runner {
   WhisperRunner(const Whisper& model, const RunnerOptions& options)
       : model_(model),
         config_(model.description.config),
-        network_(model.parameters, options.tap),
+        workspace_(model.parameters.ops, options.tap),
+        encoder_(model.parameters, workspace_),
+        decoder_(model.parameters, workspace_),
         prompter_(model.description),
         hotwords_(model.parameters.ops, model.description),
         sound_caches_(model.parameters.ops, model.parameters.sound_cache_bytes()),
@@ -130,10 +131,14 @@ class WhisperRunner final : public Runner {
     const bool on_gpu = ops.traits().asynchronous;
     memory_ = std::min(options.memory_bytes, ops.free_memory() / 2);
     const double in_one_step =
-        options.step_seconds * ops.traits().operations_per_second / network_.encoder_operations();
+        options.step_seconds * ops.traits().operations_per_second / encoder_.operations();
     // Eight windows fill a large GPU, and the memory is better spent on decoding more at once.
     encoder_batch_ = std::clamp<size_t>(
-        std::min(static_cast<size_t>(in_one_step), memory_ / 8 / network_.encoder_bytes()), 1, 8);
+        std::min(static_cast<size_t>(in_one_step), memory_ / 4 / encoder_.bytes()), 1, 8);
+    const size_t lanes = ops.traits().lanes;
+    if (encoder_batch_ > lanes) encoder_batch_ -= encoder_batch_ % lanes;
+    encoded_in_a_step_ =
+        std::max<size_t>(static_cast<size_t>(in_one_step) / encoder_batch_, 1) * encoder_batch_;
     // On a CPU, more windows would gain little, and delay the first one's text.
     most_windows_ = std::clamp<size_t>(memory_ / cache_bytes(1), 1, on_gpu ? 64 : 4);
     steps_per_wait_ = on_gpu && !options.tap ? 8 : 1;
@@ -154,7 +159,7 @@ class WhisperRunner final : public Runner {
   std::vector<Task*> step() override {
     // Encoding comes first, so that as many windows as possible are decoded together.
     if (Windows waiting = at_stage(Window::kToEncode); !waiting.empty()) {
-      waiting.resize(std::min(waiting.size(), encoder_batch_));
+      waiting.resize(std::min(waiting.size(), encoded_in_a_step_));
       begin(waiting);
     } else {
       decode(at_stage(Window::kToDecode));
@@ -209,14 +214,14 @@ class WhisperRunner final : public Runner {
   }
 
   void begin(const Windows& windows) {
-    std::vector<WhisperNetwork::Sound> sounds;
+    std::vector<WindowSound> sounds;
     for (Window* window : windows) {
       sound_caches_.fill(window->sound_cache, 1);
       text_caches_.fill(window->text_caches, window->beams);
       sounds.push_back(window->sound());
     }
-    network_.encode(sounds);
-    const std::vector<FirstImpression> impressions = network_.listen(sounds);
+    encoder_.encode(sounds, encoder_batch_);
+    const std::vector<FirstImpression> impressions = decoder_.listen(sounds);
     for (size_t i = 0; i < windows.size(); ++i) {
       windows[i]->attempts = 0;
       if (take_impression(*windows[i], impressions[i])) windows[i]->stage = Window::kToPrompt;
@@ -266,7 +271,7 @@ class WhisperRunner final : public Runner {
       reset_search(*window);
       window->stage = Window::kToDecode;
     }
-    network_.prompt(rows);
+    decoder_.prompt(rows);
   }
 
   void reset_search(Window& window) {
@@ -338,12 +343,12 @@ class WhisperRunner final : public Runner {
     if (searched_beams == 0) {
       std::vector<Hypothesis> hypotheses;
       for (const Window* window : windows) hypotheses.push_back(window->search.beams[0]);
-      network_.extend(hypotheses, rows, steps);
+      decoder_.extend(hypotheses, rows, steps);
       for (size_t i = 0; i < windows.size(); ++i) windows[i]->search.beams[0] = hypotheses[i];
     } else {
       std::vector<Search> searches;
       for (const Window* window : windows) searches.push_back(window->search);
-      network_.extend(searches, rows, searched_beams, steps);
+      decoder_.extend(searches, rows, searched_beams, steps);
       for (size_t i = 0; i < windows.size(); ++i) windows[i]->search = searches[i];
     }
   }
@@ -352,7 +357,7 @@ class WhisperRunner final : public Runner {
   void align(std::span<Window* const> windows, Attempt Window::*which) {
     for (size_t first = 0; first < windows.size(); first += encoder_batch_) {
       const auto batch = windows.subspan(first, std::min(encoder_batch_, windows.size() - first));
-      std::vector<WhisperNetwork::Script> scripts;
+      std::vector<WhisperDecoder::Script> scripts;
       for (const Window* window : batch) {
         std::vector<int> tokens =
             prompter_.instructions(window->task->request, window->task->hearing.language, false);
@@ -360,7 +365,7 @@ class WhisperRunner final : public Runner {
         tokens.push_back(config_.end_token);
         scripts.push_back({window->sound(), std::move(tokens)});
       }
-      const std::vector<Affinity> affinities = network_.align(scripts);
+      const std::vector<Affinity> affinities = decoder_.align(scripts);
       for (size_t i = 0; i < batch.size(); ++i) {
         Attempt& attempt = batch[i]->*which;
         const auto count = static_cast<int>(attempt.text.size());
@@ -425,13 +430,16 @@ class WhisperRunner final : public Runner {
 
   const Whisper& model_;
   const WhisperConfig& config_;
-  WhisperNetwork network_;
+  Workspace workspace_;
+  WhisperEncoder encoder_;
+  WhisperDecoder decoder_;
   Prompter prompter_;
   DeviceHotwords hotwords_;
   CachePool sound_caches_;
   CachePool text_caches_;
   size_t memory_;
   size_t encoder_batch_;
+  size_t encoded_in_a_step_;
   size_t most_windows_;
   int steps_per_wait_;
   std::list<Window> windows_;

@@ -34,7 +34,7 @@ constexpr int kTallestSliced = 16;
 // that.
 constexpr int kLeanWidth = 512;
 enum class LeanForm {
-  kNormed,  // short f32 rows with a norm, to bf16 with or without ReLU
+  kNormed,  // short f32 rows with a norm, to bf16 with or without an activation
   kShort,   // short bf16 rows, added to f32
   kLong,    // long ones
 };
@@ -98,6 +98,8 @@ struct PrepareArguments {
   PreparedRows out;
   Matrix in;
   RowNorm norm;
+  int32_t packs;  // 8-bit rows are to lie in tiles of kStreamedRows, as weights do
+  int32_t unused;
 };
 
 // A group of logits: the highest, and the sum of exp(logit - highest).
@@ -106,6 +108,10 @@ struct alignas(8) LogitGroup {
   float peak;
   float mass;
 };
+
+// A thread of a row product holds this many steps of weights, and this many quads of the row.
+constexpr int kRowSteps = 10;
+HARKEN_PORTABLE constexpr int row_quads(bool has_norm) { return has_norm ? 2 : 5; }
 
 struct ResidentArguments {
   Output out;  // a head's is [rows, groups] of LogitGroup
@@ -126,6 +132,8 @@ struct TiledArguments {
   Weights weights;
   RowPeaks peaks;  // of `in`, when it is bf16 that has yet to be rounded to 8 bits
 };
+
+constexpr int kStreamedRows = 128;
 
 // The one shape of layer that layer_end has room for.
 constexpr int kEndWidth = 512;
@@ -161,6 +169,12 @@ struct ExactArguments {
 
 constexpr int kAttentionBlock = 128;
 constexpr int kAttentionKeys = 64;
+constexpr int kTeamedRows = 256;  // at most, in four teams
+constexpr int kTeamedBlock = 640;
+constexpr int kTeamedStages = 4;
+// Rows of 128 bytes, and two barriers for each stage.
+constexpr int kTeamedSharedBytes =
+    128 * kTeamedRows + kTeamedStages * (2 * 128 * kAttentionKeys + 16);
 constexpr int kSplitQueries = 16;
 constexpr int kSplitSharedBytes = 99 * 1024;
 constexpr int kSplitBlock = kBlock + kAttentionBlock;
@@ -277,7 +291,7 @@ struct TopArguments {
 static_assert(sizeof(Matrix) == 24 && sizeof(Weights) == 40 && sizeof(RowNorm) == 24 &&
               sizeof(Output) == 32 && sizeof(PreparedRows) == 24 && sizeof(RowPeaks) == 16 &&
               sizeof(LogitGroup) == 8 && sizeof(MelTables) == 6208);
-static_assert(sizeof(PackArguments) == 48 && sizeof(PrepareArguments) == 72 &&
+static_assert(sizeof(PackArguments) == 48 && sizeof(PrepareArguments) == 80 &&
               sizeof(ResidentArguments) == 160 && sizeof(TiledArguments) == 112 &&
               sizeof(ExactArguments) == 96 && sizeof(MemoryArguments) == 88 &&
               sizeof(AttentionArguments) == 176 && sizeof(MixArguments) == 64 &&

@@ -10,6 +10,8 @@
   X(pack_weights, PackArguments, kBlock, 1, pack_weights)                                  \
   X(prepare_int8, PrepareArguments, kBlock, 2, prepare_int8)                               \
   X(prepare_f32, PrepareArguments, kBlock, 2, prepare_float<float>)                        \
+  X(normed_row, ResidentArguments, kBlock, 2, row_product<true>)                           \
+  X(plain_row, ResidentArguments, kBlock, 2, row_product<false>)                           \
   X(resident_8x8, ResidentArguments, kBlock, 2, (short_product<8, 1, 8>))                  \
   X(resident_16x16, ResidentArguments, kBlock, 2, (short_product<16, 2, 4>))               \
   X(resident_32x32, ResidentArguments, kBlock, 2, (short_product<32, 4, 2>))               \
@@ -60,13 +62,18 @@
   X(attention_64x128, AttentionArguments, kAttentionBlock, 2, (attention<1, 128>))         \
   X(attention_128x128, AttentionArguments, kAttentionBlock, 2, (attention<2, 128>))        \
   X(split_attention_128, AttentionArguments, kSplitBlock, 1, split_attention)              \
-  X(cached_attention_bf16, CacheArguments, kBlock, 2, cached_attention<Bf16>)
+  X(fill_sound_cache, CacheArguments, kBlock, 2, fill_sound_cache)                         \
+  X(sound_attention, CacheArguments, kBlock, 4, sound_attention)                           \
+  X(cached_attention_bf16, CacheArguments, kAttentionBlock, 4, cached_attention<Bf16>)
 
-// These need the sm_90a cubin, which alone has wgmma.
+// These need the sm_90a cubin, which alone has wgmma. From layer_end on, they take kEndSharedBytes.
 #define HARKEN_WGMMA_KERNELS(X)                                                            \
-  X(wgmma_attention_64, AttentionArguments, kBlock, 2, (attention<1, 64, true>))           \
+  X(teamed_attention_64, AttentionArguments, kTeamedBlock, 1, teamed_attention)            \
   X(wgmma_attention_128, AttentionArguments, kBlock, 2, (attention<1, 128, true>))         \
-  X(layer_end, LayerEndArguments, kEndBlock, 1, layer_end)                                 \
+  X(layer_end, LayerEndArguments, kEndBlock, 1, layer_end<Finish::kRelu>)                  \
+  X(gelu_layer_end, LayerEndArguments, kEndBlock, 1, layer_end<Finish::kGelu>)             \
+  X(streamed_128x128, TiledArguments, kEndBlock, 1, streamed_product<128>)                 \
+  X(streamed_128x256, TiledArguments, kEndBlock, 1, streamed_product<256>)                 \
   X(split_layer_end, LayerEndArguments, kSplitEndBlock, 1, split_layer_end)
 // clang-format on
 

@@ -52,6 +52,11 @@ using Quad = std::conditional_t<std::is_same_v<T, float>, float4, uint2>;
 __device__ inline int lane_index() { return static_cast<int>(threadIdx.x % kWarp); }
 __device__ inline int warp_index() { return static_cast<int>(threadIdx.x / kWarp); }
 
+// Where a lane's word of a row's first 128 bytes lies, if the row is in the weights' order.
+__device__ inline int packed_lane_byte() {
+  return lane_index() / 16 * kStepBytes + 4 * packed_word(lane_index() % 16);
+}
+
 template <class T>
 __device__ T* row_of(const Matrix& matrix, int row) {
   return static_cast<T*>(matrix.data) + static_cast<size_t>(row) * matrix.stride;
@@ -132,6 +137,17 @@ class Addend {
 // An output of an 8-bit product. Every kernel finds it so, and therefore with the same bits.
 __device__ inline float scaled_sum(int sum, float step, float scale, float bias) {
   return fmaf(static_cast<float>(sum), __fmul_rn(step, scale), bias);
+}
+
+__device__ inline float gelu(float x) {
+  const float half = 0.5F * x;
+  return fmaf(half, erff(x * 0.70710678F), half);
+}
+
+// For a result in bf16. It is within 0.0005 of gelu(), at a fifth of the instructions.
+__device__ inline float rough_gelu(float x) {
+  const float half = 0.5F * x;
+  return fmaf(half, fast_tanh(__fmul_rn(x, fmaf(__fmul_rn(x, x), 0.03567741F, 0.79788456F))), half);
 }
 
 __device__ inline float add_dot(float4 a, float4 b, float sum) {

@@ -39,26 +39,73 @@ __device__ T* cached_keys(const CacheArguments& args, void* cache, int head) {
          head * 2 * args.capacity * kDecoderHead;
 }
 
-template <class T>
-__device__ void fill_cache_as(const CacheArguments& args) {
-  constexpr int kPiece = 16 / sizeof(T);
+// In f32, a warp to a row.
+__device__ inline void fill_cache(const CacheArguments& args) {
+  await_inputs();
   const int row = blockIdx.x * kBlockWarps + warp_index();
   if (row >= args.k.rows) return;
   const DecoderRow owner = args.rows[row / args.capacity];
-  for (int c = lane_index() * kPiece; c < args.k.columns; c += kWarp * kPiece) {
-    const uint4 key = *reinterpret_cast<const uint4*>(row_of<T>(args.k, row) + c);
-    const uint4 value = *reinterpret_cast<const uint4*>(row_of<T>(args.v, row) + c);
-    T* to = cached_keys<T>(args, owner.sound, c / kDecoderHead) +
-            row % args.capacity * kDecoderHead + c % kDecoderHead;
+  for (int c = 4 * lane_index(); c < args.k.columns; c += 4 * kWarp) {
+    const uint4 key = *reinterpret_cast<const uint4*>(row_of<float>(args.k, row) + c);
+    const uint4 value = *reinterpret_cast<const uint4*>(row_of<float>(args.v, row) + c);
+    float* to = cached_keys<float>(args, owner.sound, c / kDecoderHead) +
+                row % args.capacity * kDecoderHead + c % kDecoderHead;
     *reinterpret_cast<uint4*>(to) = key;
     *reinterpret_cast<uint4*>(to + args.capacity * kDecoderHead) = value;
   }
 }
 
-// A warp takes a row.
-__device__ inline void fill_cache(const CacheArguments& args) {
+// For rows and caches before await_inputs(), until which the L1 cache may hold older values.
+template <class T>
+__device__ T load_early(const T* from) {
+  struct Pieces {
+    uint4 all[sizeof(T) / sizeof(uint4)];
+  } pieces;
+#pragma unroll
+  for (uint4& piece : pieces.all)
+    piece = __ldcg(reinterpret_cast<const uint4*>(from) + (&piece - pieces.all));
+  return __builtin_bit_cast(T, pieces);
+}
+
+// One column of some PartialAttentions, taken together. It is for the first 64 threads.
+struct JoinedColumn {
+  __device__ JoinedColumn(const PartialAttention* parts, int count) {
+    for (int base = 0; base < count; base += kBlockWarps) {
+      float3 loaded[kBlockWarps];
+      const float old_peak = peak;
+#pragma unroll
+      for (int i = 0; i < kBlockWarps; ++i) {
+        const PartialAttention& part = parts[min(base + i, count - 1)];
+        loaded[i] = {part.peak, part.mass, part.sums[threadIdx.x]};
+        peak = fmaxf(peak, loaded[i].x);
+      }
+      const float decay = fast_exp2(old_peak - peak);
+      mass *= decay, sum *= decay;
+#pragma unroll
+      for (int i = 0; i < kBlockWarps; ++i) {
+        const float weight = base + i < count ? fast_exp2(loaded[i].x - peak) : 0;
+        mass = fmaf(weight, loaded[i].y, mass), sum = fmaf(weight, loaded[i].z, sum);
+      }
+    }
+  }
+
+  __device__ void store(PartialAttention& to) const {
+    to.sums[threadIdx.x] = sum;
+    if (threadIdx.x == 0) to.peak = peak, to.mass = mass;
+  }
+  __device__ float result() const { return __fdividef(sum, mass); }
+
+  float sum = 0;
+  float peak = -FLT_MAX;
+  float mass = 0;
+};
+
+// The grid is [rows, heads, any].
+template <class T>
+__device__ void answer_idle_row(const CacheArguments& args) {
   await_inputs();
-  is_bf16(args.k) ? fill_cache_as<Bf16>(args) : fill_cache_as<float>(args);
+  if (blockIdx.z == 0 && threadIdx.x < kDecoderHead)
+    put(row_of<T>(args.out, blockIdx.x)[blockIdx.y * kDecoderHead + threadIdx.x], 0);
 }
 
 // Eight elements of a head, as they lie in memory.
@@ -80,129 +127,146 @@ __device__ float key_score(const Octet<T>& query, const Octet<T>& key) {
 __device__ inline int companions(const CacheArguments& args, const DecoderRow& row) {
   const int most = min(static_cast<int>(blockIdx.x), row.position);
   int count = 0;
-  for (int first = 0; first < most; first += kBlock) {
+  for (int first = 0; first < most; first += kAttentionBlock) {
     const int back = first + threadIdx.x + 1;
-    const DecoderRow other = back <= most ? args.rows[blockIdx.x - back] : row;
+    const DecoderRow other = back <= most ? load_early(args.rows + blockIdx.x - back) : row;
     count += __syncthreads_count(other.text == row.text && other.position == row.position - back);
   }
   return count;
 }
 
+// A warp's running softmax. Eight lanes share a key, and each has eight columns of its value.
+template <class T>
+class RunningAttention {
+ public:
+  static constexpr int kKeys = 8;  // that a lane has of a run, four positions apart
+  using Octets = Octet<T>[kKeys];
+
+  // `left` positions exist, from this lane's first on.
+  __device__ void take(const Octet<T>& query, const Octets& keys, const Octets& values, int left) {
+    float scores[kKeys];
+    float peak = peak_;
+#pragma unroll
+    for (int i = 0; i < kKeys; ++i) {
+      const float score = key_score(query, keys[i]);
+      scores[i] = 4 * i < left ? score : -INFINITY;
+      peak = fmaxf(peak, scores[i]);
+    }
+    peak = across_lanes<kWarp, 8>(peak, Max());
+    const float decay = fast_exp2(peak_ - peak);
+    peak_ = peak;
+    mass_ *= decay;
+    low_ = multiply_add({decay, decay, decay, decay}, low_, {});
+    high_ = multiply_add({decay, decay, decay, decay}, high_, {});
+#pragma unroll
+    for (int i = 0; i < kKeys; ++i) {
+      const float weight = fast_exp2(scores[i] - peak);
+      mass_ += weight;
+      low_ = multiply_add({weight, weight, weight, weight}, widen(values[i].low), low_);
+      high_ = multiply_add({weight, weight, weight, weight}, widen(values[i].high), high_);
+    }
+  }
+
+  __device__ void store(PartialAttention& to) const {
+    const float sums[] = {low_.x, low_.y, low_.z, low_.w, high_.x, high_.y, high_.z, high_.w};
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      const float sum = across_lanes<kWarp, 8>(sums[i], Sum());
+      if (lane_index() < 8) to.sums[8 * lane_index() + i] = sum;
+    }
+    const float mass = across_lanes<kWarp, 8>(mass_, Sum());
+    if (lane_index() == 0) to.peak = peak_, to.mass = mass;
+  }
+
+ private:
+  float peak_ = -FLT_MAX;
+  float mass_ = 0;
+  float4 low_ = {};
+  float4 high_ = {};
+};
+
 // One query row's attention over a cache: all of it, or with k and v, up to the row's position.
-//   grid  [rows, heads, capacity / 256]
-// Eight lanes share a key, and every load is issued before the first is used.
+//   grid  [rows, heads, capacity / 512]
+// Four warps take runs of 32 positions in turn, and issue all of a run's loads before they use any.
 template <class T>
 __device__ void cached_attention(const CacheArguments& args) {
-  constexpr int kKeyGap = kBlock / 8;
-  constexpr int kKeys = kKeysPerBlock / kKeyGap;
-  __shared__ PartialAttention warps[kBlockWarps];
-  await_inputs();
+  constexpr int kWarps = kAttentionBlock / kWarp;
+  constexpr int kKeys = RunningAttention<T>::kKeys;
+  __shared__ PartialAttention warps[kWarps];
   const int r = blockIdx.x;
   const int head = blockIdx.y;
-  const int column = head * kDecoderHead + threadIdx.x % 8 * 8;
-  const DecoderRow row = args.rows[r];
-  const auto query = *reinterpret_cast<const Octet<T>*>(row_of<T>(args.q, r) + column);
-  T* const out = row_of<T>(args.out, r) + head * kDecoderHead;
-  if (row.position == DecoderRow::kIdle) {
-    if (blockIdx.z == 0 && threadIdx.x < kDecoderHead) put(out[threadIdx.x], 0);
-    return;
-  }
+  const DecoderRow row = load_early(args.rows + r);
+  if (row.position == DecoderRow::kIdle) return answer_idle_row<T>(args);
   const bool causal = args.k.data != nullptr;
   const int length = causal ? row.position + 1 : args.capacity;
   const int blocks = (length + kKeysPerBlock - 1) / kKeysPerBlock;
-  if (blockIdx.z >= blocks) return;
+  if (blockIdx.z >= blocks) return await_inputs();
   const int stored = causal ? row.position - companions(args, row) : length;
 
   const auto lanes_part = [&](void* memory) {
     return reinterpret_cast<Octet<T>*>(cached_keys<T>(args, memory, head)) + threadIdx.x % 8;
   };
+  const auto octet = [&](const Matrix& matrix, int index) {
+    return reinterpret_cast<const Octet<T>*>(row_of<T>(matrix, index) +
+                                             head * kDecoderHead)[threadIdx.x % 8];
+  };
   // A beam that has just branched reads its parent's cache, and keeps what it has read.
   const bool inherits = causal && row.source != nullptr;
   Octet<T>* const cache = lanes_part(causal ? row.text : row.sound);
   const Octet<T>* const source = inherits ? lanes_part(row.source) : cache;
-  const int first = blockIdx.z * kKeysPerBlock + threadIdx.x / 8;
-  Octet<T> keys[kKeys] = {};
-  Octet<T> values[kKeys] = {};
+  const int start = blockIdx.z * kKeysPerBlock + warp_index() * kWarp;
+  const int end = min(length, static_cast<int>(blockIdx.z + 1) * kKeysPerBlock);
+  Octet<T> query = {};
+  RunningAttention<T> attention;
+#pragma unroll 1
+  for (int run = start; run == start || run < end; run += kAttentionBlock) {
+    const int first = run + lane_index() / 8;
+    Octet<T> keys[kKeys] = {};
+    Octet<T> values[kKeys] = {};
 #pragma unroll
-  for (int i = 0; i < kKeys; ++i) {
-    const int t = first + i * kKeyGap;
-    const Octet<T>* key = source + 8 * t;
-    const Octet<T>* value = source + 8 * (args.capacity + t);
-    if (t >= stored) {
-      key = reinterpret_cast<const Octet<T>*>(row_of<T>(args.k, r + t - row.position) + column);
-      value = reinterpret_cast<const Octet<T>*>(row_of<T>(args.v, r + t - row.position) + column);
+    for (int i = 0; i < kKeys; ++i) {
+      const int t = first + 4 * i;
+      if (t >= stored) continue;
+      keys[i] = load_early(source + 8 * t);
+      values[i] = load_early(source + 8 * (args.capacity + t));
     }
-    if (t < length) keys[i] = *key, values[i] = *value;
-  }
-
-  float scores[kKeys];
-  float peak = -FLT_MAX;
-#pragma unroll
-  for (int i = 0; i < kKeys; ++i) {
-    const int t = first + i * kKeyGap;
-    if (inherits ? t < length : causal && t == row.position) {
-      cache[8 * t] = keys[i];
-      cache[8 * (args.capacity + t)] = values[i];
+    if (run == start) {
+      await_inputs();
+      if (run >= end) break;
+      query = octet(args.q, r);
     }
-    const float score = key_score(query, keys[i]);
-    scores[i] = t < length ? score : -INFINITY;
-    peak = fmaxf(peak, scores[i]);
-  }
-  peak = across_lanes<kWarp, 8>(peak, Max());
-  float mass = 0;
-  float4 low = {};
-  float4 high = {};
 #pragma unroll
-  for (int i = 0; i < kKeys; ++i) {
-    const float weight = fast_exp2(scores[i] - peak);
-    mass += weight;
-    low = multiply_add({weight, weight, weight, weight}, widen(values[i].low), low);
-    high = multiply_add({weight, weight, weight, weight}, widen(values[i].high), high);
-  }
-  PartialAttention& mine = warps[warp_index()];
-  const float sums[] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
+    for (int i = 0; i < kKeys; ++i) {
+      const int t = first + 4 * i;
+      if (t < stored || t >= length) continue;
+      keys[i] = octet(args.k, r + t - row.position);
+      values[i] = octet(args.v, r + t - row.position);
+    }
+    attention.take(query, keys, values, length - first);
 #pragma unroll
-  for (int i = 0; i < 8; ++i) {
-    const float sum = across_lanes<kWarp, 8>(sums[i], Sum());
-    if (lane_index() < 8) mine.sums[8 * lane_index() + i] = sum;
+    for (int i = 0; i < kKeys; ++i) {
+      const int t = first + 4 * i;
+      if (inherits ? t < length : causal && t == row.position) {
+        cache[8 * t] = keys[i];
+        cache[8 * (args.capacity + t)] = values[i];
+      }
+    }
   }
-  mass = across_lanes<kWarp, 8>(mass, Sum());
-  if (lane_index() == 0) mine.peak = peak, mine.mass = mass;
+  attention.store(warps[warp_index()]);
   __syncthreads();
 
-  // Each of the first 64 threads joins one column.
   const bool joins = threadIdx.x < kDecoderHead;
-  float sum = 0;
-  const auto join = [&](const PartialAttention* parts, int count) {
-    peak = -FLT_MAX, mass = 0, sum = 0;
-    for (int base = 0; base < count; base += kBlockWarps) {
-      float3 loaded[kBlockWarps];
-      const float old_peak = peak;
-#pragma unroll
-      for (int i = 0; i < kBlockWarps; ++i) {
-        const PartialAttention& part = parts[min(base + i, count - 1)];
-        loaded[i] = {part.peak, part.mass, part.sums[threadIdx.x]};
-        peak = fmaxf(peak, loaded[i].x);
-      }
-      const float decay = fast_exp2(old_peak - peak);
-      mass *= decay, sum *= decay;
-#pragma unroll
-      for (int i = 0; i < kBlockWarps; ++i) {
-        const float weight = base + i < count ? fast_exp2(loaded[i].x - peak) : 0;
-        mass += weight * loaded[i].y, sum += weight * loaded[i].z;
-      }
-    }
-  };
-  if (joins) join(warps, kBlockWarps);
+  const PartialAttention* last = warps;
   if (blocks > 1) {
     const int slot = r * gridDim.y + head;
     PartialAttention* const parts = args.partials + static_cast<size_t>(slot) * gridDim.z;
-    if (joins) parts[blockIdx.z].sums[threadIdx.x] = sum;
-    if (threadIdx.x == 0) parts[blockIdx.z].peak = peak, parts[blockIdx.z].mass = mass;
+    if (joins) JoinedColumn(warps, kWarps).store(parts[blockIdx.z]);
     if (!arrives_last(args.arrivals + slot, blocks)) return;
-    if (joins) join(parts, blocks);
+    last = parts;
   }
-  if (joins) put(out[threadIdx.x], sum / mass);
+  if (!joins) return;
+  put(row_of<T>(args.out, r)[head * kDecoderHead + threadIdx.x],
+      JoinedColumn(last, blocks > 1 ? blocks : kWarps).result());
 }
 
 }  // namespace harken::cuda

@@ -3,37 +3,55 @@
 
 #include "backends/alignment_rules.h"
 #include "backends/cuda/kernels/decoder.cuh"
+#if __CUDA_ARCH__ >= 800
+#include "backends/cuda/kernels/sound_cache.cuh"
+#endif
 
 namespace harken::cuda {
 
-// A block takes a row, and eight lanes share a key. The scores wait in `out` for their total.
-template <class T>
-__device__ void cross_weights_as(const WeightsArguments& args) {
-  const CacheArguments& cache = args.cache;
-  const int length = args.lengths[blockIdx.x];
+// These two write the scores of the block's row. Here eight lanes share a key.
+__device__ inline void score_floats(float* out, const CacheArguments& cache, int head, int length) {
   const int part = threadIdx.x % 8;
-  const auto query = reinterpret_cast<const Octet<T>*>(row_of<T>(cache.q, blockIdx.x) +
-                                                       args.head * kDecoderHead)[part];
-  const auto* keys = reinterpret_cast<const Octet<T>*>(
-      cached_keys<T>(cache, cache.rows[blockIdx.x].sound, args.head));
-  auto* const out = row_of<float>(cache.out, blockIdx.x);
-  float peak = -FLT_MAX;
+  const auto query = reinterpret_cast<const Octet<float>*>(row_of<float>(cache.q, blockIdx.x) +
+                                                           head * kDecoderHead)[part];
+  const auto* keys = reinterpret_cast<const Octet<float>*>(
+      cached_keys<float>(cache, cache.rows[blockIdx.x].sound, head));
   for (int first = 0; first < length; first += kBlock / 8) {
     const int t = first + threadIdx.x / 8;
     const float score = key_score(query, keys[8 * min(t, length - 1) + part]);
-    peak = fmaxf(peak, score);
     if (part == 0 && t < length) out[t] = score;
   }
+}
+
+#if __CUDA_ARCH__ >= 800
+__device__ inline void score_bytes(float* out, const CacheArguments& cache, int head, int length) {
+  const SoundQuery query(cache.q, head);
+  const SoundRun* const runs = runs_of(cache, cache.rows[blockIdx.x].sound, head);
+  for (int t = threadIdx.x; t < length; t += kBlock) {
+    LaneBytes key;
+    key.load(runs[t / kWarp].keys);
+    out[t] = query.score(key, runs[t / kWarp].steps[lane_index()]);
+  }
+}
+#endif
+
+// A block takes a row. The scores wait in `out` for their total.
+__device__ inline void cross_weights(const WeightsArguments& args) {
+  await_inputs();
+  const int length = args.lengths[blockIdx.x];
+  auto* const out = row_of<float>(args.cache.out, blockIdx.x);
+#if __CUDA_ARCH__ >= 800
+  if (is_bf16(args.cache.q)) score_bytes(out, args.cache, args.head, length);
+#endif
+  if (!is_bf16(args.cache.q)) score_floats(out, args.cache, args.head, length);
+  __syncthreads();
+  float peak = -FLT_MAX;
+  for (int t = threadIdx.x; t < length; t += kBlock) peak = fmaxf(peak, out[t]);
   peak = across_block(peak, Max());
   float mass = 0;
   for (int t = threadIdx.x; t < length; t += kBlock) mass += out[t] = fast_exp2(out[t] - peak);
   mass = across_block(mass, Sum());
   for (int t = threadIdx.x; t < length; t += kBlock) out[t] /= mass;
-}
-
-__device__ inline void cross_weights(const WeightsArguments& args) {
-  await_inputs();
-  is_bf16(args.cache.q) ? cross_weights_as<Bf16>(args) : cross_weights_as<float>(args);
 }
 
 // A lane has a column, and the warps share out the rows. The outer lanes only lend their values to

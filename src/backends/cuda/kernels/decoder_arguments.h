@@ -9,17 +9,18 @@
 #define HARKEN_DECODER_KERNELS(X)                                                          \
   X(embed_tokens, EmbedArguments, kBlock, 1, embed_tokens)                                 \
   X(fill_cache, CacheArguments, kBlock, 1, fill_cache)                                     \
-  X(cached_attention_f32, CacheArguments, kBlock, 1, cached_attention<float>)              \
+  X(cached_attention_f32, CacheArguments, kAttentionBlock, 1, cached_attention<float>)     \
   X(cross_weights, WeightsArguments, kBlock, 1, cross_weights)                             \
   X(add_alignment, AlignmentArguments, kBlock, 1, add_alignment)                           \
   X(offer_tokens, SearchArguments, kBlock, 1, offer_tokens)                                \
   X(follow_offers, SearchArguments, kBlock, 1, follow_offers)                              \
-  X(choose_tokens, ChooseArguments, kBlock, 1, choose_tokens)
+  X(choose_tokens, ChooseArguments, kBlock, 6, choose_tokens)
 // clang-format on
 
 namespace harken::cuda {
 
-constexpr int kKeysPerBlock = 256;
+constexpr int kKeysPerBlock = 512;
+constexpr int kStretchKeys = kBlockWarps * kWarp;  // of an 8-bit sound cache
 constexpr int kIdsPerBlock = 2048;
 constexpr int kAlignedColumns = kWarp - 2 * kMedianReach;
 
@@ -37,7 +38,16 @@ struct PartialAttention {
   float mass;
 };
 
-// A section lies as [heads][keys, values][capacity][64], in the operands' type.
+// 32 positions of one head of an 8-bit sound cache. Lane i has position i's key, and columns 2 i
+// and 2 i + 1 of all the values, each as four pieces of 16 bytes.
+struct alignas(16) SoundRun {
+  int8_t keys[4][kWarp][16];
+  int8_t values[4][kWarp][16];
+  uint32_t steps[kWarp];  // of those two, in bf16
+};
+
+// A section lies as [heads][keys, values][capacity][64], in the operands' type. But where that is
+// bf16, one of a sound cache lies as [heads][capacity / 32] of SoundRun.
 struct CacheArguments {
   Matrix out;
   Matrix q;
@@ -84,7 +94,7 @@ struct AlignmentArguments {
   int32_t unused;
 };
 
-static_assert(sizeof(PartialAttention) == 264 && sizeof(Tally) == 16 &&
+static_assert(sizeof(SoundRun) == 4224 && sizeof(PartialAttention) == 264 && sizeof(Tally) == 16 &&
               sizeof(EmbedArguments) == 56 + sizeof(Weights) && sizeof(CacheArguments) == 136 &&
               sizeof(ChooseArguments) == 80 && sizeof(SearchArguments) == 104 &&
               sizeof(WeightsArguments) == 152 && sizeof(AlignmentArguments) == 72);

@@ -6,15 +6,26 @@
 
 namespace harken::cuda {
 
-// Only lane 0 gets the result.
-__device__ inline Tally merge_lanes(Tally tally, int lanes) {
-  for (int gap = lanes / 2; gap > 0; gap /= 2) {
-    tally = merge(
-        tally,
-        {__shfl_down_sync(~0U, tally.peak, gap), __shfl_down_sync(~0U, tally.mass, gap),
-         __shfl_down_sync(~0U, tally.best_rank, gap), __shfl_down_sync(~0U, tally.best_id, gap)});
-  }
-  return tally;
+// Bits that are ordered as the numbers are.
+__device__ inline uint32_t rising_bits(float x) {
+  const uint32_t bits = __float_as_uint(x);
+  return (bits >> 31) != 0 ? ~bits : bits | 1U << 31;
+}
+
+__device__ inline float from_rising_bits(uint32_t bits) {
+  return __uint_as_float((bits >> 31) != 0 ? bits ^ 1U << 31 : ~bits);
+}
+
+// merge() of all a warp's tallies, with one exponential in place of ten. Every lane gets it.
+__device__ inline Tally merge_lanes(const Tally& mine) {
+  const bool has_ids = mine.best_id >= 0;
+  const uint32_t rank = has_ids ? rising_bits(mine.best_rank) : 0;
+  const uint32_t best = warp_max(rank);
+  const auto id =
+      static_cast<int32_t>(~warp_max(rank == best ? ~static_cast<uint32_t>(mine.best_id) : 0));
+  const float peak = from_rising_bits(warp_max(rising_bits(mine.peak)));
+  const float mass = has_ids ? mine.mass * fast_exp2((mine.peak - peak) * kLog2E) : 0;
+  return {peak, across_lanes(mass, Sum()), id < 0 ? -INFINITY : from_rising_bits(best), id};
 }
 
 __device__ inline int blocks_below_times(const TokenRules& rules) {
@@ -27,7 +38,6 @@ __device__ inline bool tally_block(const ChooseArguments& args, const Hypothesis
   constexpr int kIds = kIdsPerBlock / kBlock;
   __shared__ __align__(16) uint8_t storage[kBlockWarps * sizeof(Tally)];
   auto* const warps = reinterpret_cast<Tally*>(storage);
-  await_inputs();
   const TokenRules& rules = args.rules;
   const float* logits = row_of<float>(args.logits, blockIdx.x);
   const int other_blocks = blocks_below_times(rules);
@@ -37,13 +47,16 @@ __device__ inline bool tally_block(const ChooseArguments& args, const Hypothesis
   const int first =
       (times ? rules.first_time + (block - other_blocks) * kIdsPerBlock : block * kIdsPerBlock) +
       threadIdx.x;
+  uint8_t bans[kIds];
+#pragma unroll
+  for (int i = 0; i < kIds; ++i) bans[i] = rules.bans[min(first + i * kBlock, end - 1)];
+  await_inputs();
   float values[kIds];
 #pragma unroll
   for (int i = 0; i < kIds; ++i) {
-    const int id = min(first + i * kBlock, end - 1);
-    values[i] = logits[id];
-    if (i % 4 == 0) prefetch(rules.bans + id);
+    values[i] = logits[min(first + i * kBlock, end - 1)];
   }
+  const bool samples = hypothesis.temperature != 0;
   if (args.rows[blockIdx.x].position == DecoderRow::kIdle) return false;
 
   const AllowedTokens allowed = allowed_tokens(hypothesis, rules);
@@ -51,62 +64,70 @@ __device__ inline bool tally_block(const ChooseArguments& args, const Hypothesis
 #pragma unroll
   for (int i = 0; i < kIds; ++i) {
     const int id = first + i * kBlock;
-    wanted[i] = id < end && is_allowed(id, allowed, rules);
+    wanted[i] = id < end && is_allowed(id, bans[i], allowed, rules);
   }
   Tally tally;
 #pragma unroll
   for (int i = 0; i < kIds; ++i) {
-    const int id = first + i * kBlock;
-    const float logit = values[i];
     // A peak of minus infinity would make NaN of the mass.
-    const float peak = fmaxf(logit, -FLT_MAX);
-    if (wanted[i])
-      tally = merge(tally, {peak, expf(logit - peak), token_rank(logit, id, hypothesis), id});
+    if (wanted[i]) tally.peak = fmaxf(tally.peak, fmaxf(values[i], -FLT_MAX));
   }
-  tally = merge_lanes(tally, kWarp);
+#pragma unroll
+  for (int i = 0; i < kIds; ++i) {
+    if (wanted[i]) tally.mass += fast_exp2((values[i] - tally.peak) * kLog2E);
+  }
+  if (samples) {
+#pragma unroll
+    for (int i = 0; i < kIds; ++i)
+      values[i] = token_rank(values[i], first + i * kBlock, hypothesis);
+  }
+#pragma unroll
+  for (int i = 0; i < kIds; ++i) {
+    if (wanted[i] && (tally.best_id < 0 || values[i] > tally.best_rank))
+      tally.best_rank = values[i], tally.best_id = first + i * kBlock;
+  }
+  tally = merge_lanes(tally);
   if (lane_index() == 0) warps[warp_index()] = tally;
   __syncthreads();
-  Tally* const partials = args.partials + blockIdx.x * gridDim.y;
   if (warp_index() == 0) {
-    tally = merge_lanes(warps[lane_index() % kBlockWarps], kBlockWarps);
-    if (lane_index() == 0) partials[block] = tally;
+    tally = merge_lanes(lane_index() < kBlockWarps ? warps[lane_index()] : Tally());
+    if (lane_index() == 0) args.partials[blockIdx.x * gridDim.y + block] = tally;
   }
   return arrives_last(args.arrivals + blockIdx.x, gridDim.y);
 }
 
-// Only lane 0 gets the result.
-__device__ inline Tally merge_blocks(const ChooseArguments& args, bool times) {
-  const Tally* const partials = args.partials + blockIdx.x * gridDim.y;
+struct RowTallies {
+  Tally others;
+  Tally times;
+};
+
+// Every lane gets the result.
+__device__ inline RowTallies merge_blocks(const ChooseArguments& args) {
   const int border = blocks_below_times(args.rules);
-  const int end = times ? static_cast<int>(gridDim.y) : border;
-  Tally total;
-  for (int i = (times ? border : 0) + lane_index(); i < end; i += kWarp)
-    total = merge(total, partials[i]);
-  return merge_lanes(total, kWarp);
+  RowTallies mine;
+#pragma unroll 1
+  for (int i = lane_index(); i < gridDim.y; i += kWarp) {
+    const Tally tally = args.partials[blockIdx.x * gridDim.y + i];
+    if (i < border) mine.others = merge(mine.others, tally);
+    if (i >= border) mine.times = merge(mine.times, tally);
+  }
+  return {merge_lanes(mine.others), merge_lanes(mine.times)};
 }
 
 // Extends each hypothesis by a token. The grid is tally_block()'s.
 __device__ inline void choose_tokens(const ChooseArguments& args) {
   Hypothesis& hypothesis = args.hypotheses[blockIdx.x];
   if (!tally_block(args, hypothesis) || warp_index() != 0) return;
-  const Tally others = merge_blocks(args, false);
-  const Tally times = merge_blocks(args, true);
+  const auto [others, times] = merge_blocks(args);
   if (lane_index() == 0) {
     take_token(hypothesis, args.rows[blockIdx.x], row_of<float>(args.logits, blockIdx.x), others,
                times, args.rules);
   }
 }
 
-__device__ inline Tally from_first_lane(const Tally& tally) {
-  return {__shfl_sync(~0U, tally.peak, 0), __shfl_sync(~0U, tally.mass, 0),
-          __shfl_sync(~0U, tally.best_rank, 0), __shfl_sync(~0U, tally.best_id, 0)};
-}
-
 // Greater for the offer that comes first, and never zero.
 __device__ inline uint64_t precedence(const Offer& offer) {
-  const uint32_t bits = __float_as_uint(offer.rank);
-  const uint32_t rising = (bits >> 31) != 0 ? ~bits : bits | 1U << 31;
-  return static_cast<uint64_t>(rising) << 32 | ~static_cast<uint32_t>(offer.id);
+  return static_cast<uint64_t>(rising_bits(offer.rank)) << 32 | ~static_cast<uint32_t>(offer.id);
 }
 
 // Makes each running beam's Offers. The grid is tally_block()'s. In the last block each thread
@@ -119,8 +140,7 @@ __device__ inline void offer_tokens(const SearchArguments& args) {
   if (!tally_block(choice, hypothesis)) return;
 
   const float* logits = row_of<float>(choice.logits, blockIdx.x);
-  const Tally others = from_first_lane(merge_blocks(choice, false));
-  const Tally times = from_first_lane(merge_blocks(choice, true));
+  const auto [others, times] = merge_blocks(choice);
   const AllowedTokens allowed = allowed_tokens(hypothesis, choice.rules);
   Shortlist list(search, hypothesis, args.beams, logits, others, times);
   for (int block = 0; block < blocks_below_times(choice.rules); ++block) {

@@ -191,11 +191,27 @@ __device__ inline void stack_frames(const StackArguments& args) {
   const int t = blockIdx.x * kBlockWarps + warp_index();
   await_inputs();
   if (t >= rows.length) return;
-  const auto stacked = [&](int c) {
-    const int wanted = args.step * t - args.left + c / args.in.columns;
+  // The row of `in` that is the row's part `index`, or -1 for zeros.
+  const auto source = [&](int index) {
+    const int wanted = args.step * t - args.left + index;
     const int frame = max(0, min(wanted, frames.length - 1));
     const bool exists = frames.length > 0 && (frame == wanted || args.repeat_edges != 0);
-    const float value = exists ? element(args.in, frames.start + frame, c % args.in.columns) : 0;
+    return exists ? frames.start + frame : -1;
+  };
+  if (is_bf16(args.in)) {
+    const int pieces = args.in.columns / 8;
+    auto* const out = reinterpret_cast<uint4*>(row_of<Bf16>(args.out, rows.start + t));
+#pragma unroll 4
+    for (int i = lane_index(); i < args.width * pieces; i += kWarp) {
+      const int row = source(i / pieces);
+      const auto* from = reinterpret_cast<const uint4*>(row_of<Bf16>(args.in, max(row, 0)));
+      out[i] = row >= 0 ? __ldcg(from + i % pieces) : uint4{};
+    }
+    return;
+  }
+  const auto stacked = [&](int c) {
+    const int row = source(c / args.in.columns);
+    const float value = row >= 0 ? row_of<float>(args.in, row)[c % args.in.columns] : 0;
     return args.scale != nullptr ? (value + args.shift[c]) * args.scale[c] : value;
   };
   fill_row(args.out.columns, stacked,
@@ -209,9 +225,9 @@ __device__ inline void gather_rows(const GatherArguments& args) {
   const int index = row < args.out.rows ? args.indices[row] : -1;
   if (index < 0) return;
   float* const out = row_of<float>(args.out, row);
-  const float* const from = row_of<float>(args.table, index);
   fill_row<20>(
-      args.out.columns, [&](int c) { return (args.accumulate != 0 ? out[c] : 0) + from[c]; },
+      args.out.columns,
+      [&](int c) { return (args.accumulate != 0 ? out[c] : 0) + element(args.table, index, c); },
       [&](int c, float value) { out[c] = value; });
 }
 

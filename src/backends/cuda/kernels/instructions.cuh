@@ -7,7 +7,8 @@ namespace harken::cuda {
 
 // A kernel may start while earlier ones still run (sm_90 on). Until this call it may read only
 // what no kernel writes (weights, norms, taps and spans), and may write nothing but shared memory.
-// Every block makes the call, so that a kernel's end implies the end of all before it.
+// Every block makes the call, so that a kernel's end implies the end of all before it. Thus only
+// the last of those can still be running, on which Launch::touches_caches builds.
 __device__ inline void await_inputs() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;\n griddepcontrol.launch_dependents;" ::: "memory");
@@ -105,6 +106,12 @@ __device__ inline void mma(float (&sums)[4], const uint32_t (&a)[4], uint32_t b0
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
+// sum + the products of four signed 16-bit numbers and four signed bytes.
+__device__ inline int dot_shorts(uint2 shorts, uint32_t bytes, int sum) {
+  const auto word = [](uint32_t bits) { return static_cast<int>(bits); };
+  return __dp2a_hi(word(shorts.y), word(bytes), __dp2a_lo(word(shorts.x), word(bytes), sum));
+}
+
 // Ends a group of this thread's copies.
 __device__ inline void group_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
@@ -173,6 +180,12 @@ __device__ void await_wgmmas() {
   ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47"
 #define HARKEN_NAMES_64 HARKEN_NAMES_48 \
   ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define HARKEN_NAMES_128 HARKEN_NAMES_64 \
+  ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76" \
+  ", %77, %78, %79, %80, %81, %82, %83, %84, %85, %86, %87, %88, %89" \
+  ", %90, %91, %92, %93, %94, %95, %96, %97, %98, %99, %100, %101, %102" \
+  ", %103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113, %114, %115" \
+  ", %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
 #define HARKEN_4(i) "+r"(sums[i]), "+r"(sums[i + 1]), "+r"(sums[i + 2]), "+r"(sums[i + 3])
 #define HARKEN_16(i) HARKEN_4(i), HARKEN_4(i + 4), HARKEN_4(i + 8), HARKEN_4(i + 12)
 #define HARKEN_WGMMA(shape, names, operands, ...)                                              \
@@ -191,7 +204,7 @@ __device__ uint64_t describe_rows(uint32_t place) {
 template <int kSums>
 __device__ void wgmma(int (&sums)[kSums], const uint32_t (&a)[4], uint32_t b) {
   const uint64_t descriptor = describe_rows(b);
-if constexpr (kSums == 32) {
+  if constexpr (kSums == 32) {
     HARKEN_WGMMA("m64n64k32.s32.s8.s8", HARKEN_NAMES_32, "{%32, %33, %34, %35}, %36",
                  HARKEN_16(0), HARKEN_16(16));
   } else if constexpr (kSums == 48) {
@@ -217,6 +230,15 @@ __device__ void wgmma(int (&sums)[32], uint32_t a, uint32_t b, bool adds) {
   asm volatile("{.reg .pred p; setp.ne.s32 p, %34, 0; "
                "wgmma.mma_async.sync.aligned.m64n64k32.s32.s8.s8 {" HARKEN_NAMES_32 "}, %32, %33, p;}"
                : HARKEN_16(0), HARKEN_16(16)
+               : "l"(describe_rows<kGap>(a)), "l"(describe_rows(b)), "r"(adds ? 1 : 0));
+}
+
+template <int kGap>
+__device__ void wgmma(int (&sums)[128], uint32_t a, uint32_t b, bool adds) {
+  asm volatile("{.reg .pred p; setp.ne.s32 p, %130, 0; "
+               "wgmma.mma_async.sync.aligned.m64n256k32.s32.s8.s8 {" HARKEN_NAMES_128 "}, %128, %129, p;}"
+               : HARKEN_16(0), HARKEN_16(16), HARKEN_16(32), HARKEN_16(48),
+                 HARKEN_16(64), HARKEN_16(80), HARKEN_16(96), HARKEN_16(112)
                : "l"(describe_rows<kGap>(a)), "l"(describe_rows(b)), "r"(adds ? 1 : 0));
 }
 
@@ -262,7 +284,7 @@ __device__ void keep_registers() {
   }
 }
 
-// A barrier in shared memory. Its phase ends with `arrivals` arrivals .
+// A barrier in shared memory. Its phase ends with `arrivals` arrivals.
 __device__ inline void set_up_barrier(uint64_t* barrier, uint32_t arrivals) {
   asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(barrier)),
                "r"(arrivals)
@@ -388,6 +410,16 @@ __device__ inline float fast_exp2(float x) {
   float result;
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
   return result;
+}
+
+// Good to eleven bits.
+__device__ inline float fast_tanh(float x) {
+#if __CUDA_ARCH__ >= 800
+  asm("tanh.approx.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  __builtin_unreachable();
+#endif
 }
 
 // The two stores below are predicated, since a branch for each row would stop an epilogue's rows

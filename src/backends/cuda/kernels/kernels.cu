@@ -7,6 +7,7 @@
 #include "backends/cuda/kernels/heads.cuh"
 #include "backends/cuda/kernels/mix_rows.cuh"
 #include "backends/cuda/kernels/resident_product.cuh"
+#include "backends/cuda/kernels/row_product.cuh"
 #include "backends/cuda/kernels/tiled_product.cuh"
 #if __CUDA_ARCH__ >= 800
 #include "backends/cuda/kernels/split_attention.cuh"
@@ -14,6 +15,8 @@
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 #include "backends/cuda/kernels/layer_end.cuh"
 #include "backends/cuda/kernels/split_layer_end.cuh"
+#include "backends/cuda/kernels/streamed_product.cuh"
+#include "backends/cuda/kernels/teamed_attention.cuh"
 #endif
 
 namespace harken::cuda {

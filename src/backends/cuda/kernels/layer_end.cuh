@@ -1,7 +1,7 @@
 // All of an encoder layer that follows attention, and the next layer's first product, in int8 with
 // Hopper's wgmma. A block takes 64 rows through the four products, so hidden rows never leave the
 // multiprocessor, and a row costs 12 KB of memory traffic instead of 22.
-//   x          [rows, 512] f32:  x += out(context);  x += down(relu(up(norm(x))))
+//   x          [rows, 512] f32:  x += out(context);  x += down(activation(up(norm(x))))
 //   context    [rows, 512] bf16
 //   projected  [rows, a multiple of 256] bf16, or nothing:  next(next_norm(x))
 //   grid       [rows / 64]
@@ -78,6 +78,7 @@ __device__ inline void feed_ring(const LayerEndArguments& args, int feeder) {
   }
 }
 
+template <Finish kActivation>
 class EndTeam {
  public:
   __device__ explicit EndTeam(const LayerEndArguments& args)
@@ -307,14 +308,14 @@ class EndTeam {
     publish_rows();
   }
 
-  // relu(up(rows)), rounded, becomes the operand. A row's scale is known only after its last value,
-  // and 64 rows of bf16 are 256 KB, so five turns' values wait in registers and three in the
+  // activation(up(rows)), rounded, becomes the operand. A row's scale is known only after its last
+  // value, and 64 rows of bf16 are 256 KB, so five turns' values wait in registers and three in the
   // groups.
   __device__ void expand(const Weights& up) {
     constexpr int kTurns = kEndHidden / (2 * kPaddedOutputs);
     constexpr int kParked = 3;
     const auto parked = [&](int turn, int quad) -> uint4& { return place(2 + 2 * turn, quad); };
-    Activator activate;
+    Activator<kActivation> activate;
     // The turns share their code, since fetching instructions costs more than moving registers.
     Pairs held[kTurns - kParked] = {};
     Pairs& latest = held[kTurns - kParked - 1];
@@ -368,7 +369,8 @@ class EndTeam {
   uint32_t parities_ = 0;  // a bit for each of this team's `filled` barriers
 };
 
-__device__ inline void layer_end(const LayerEndArguments& args) {
+template <Finish kActivation>
+__device__ void layer_end(const LayerEndArguments& args) {
   if (threadIdx.x < kEndStages) {
     LayerEndNotes& notes = end_notes();
     set_up_barrier(&notes.filled[0][threadIdx.x], 1);
@@ -386,7 +388,7 @@ __device__ inline void layer_end(const LayerEndArguments& args) {
   } else {
     keep_registers<240>();
     await_inputs();
-    EndTeam(args).run();
+    EndTeam<kActivation>(args).run();
   }
 }
 

@@ -216,6 +216,9 @@ __device__ void lean_product(ResidentArguments args) {
   if (slice != 0) return;
   if constexpr (kAdds) {
     tile.template add_to<true>(args.out.matrix, block.first_row, block.first_column, block.steps);
+  } else if (args.out.finish == Finish::kGelu) {
+    tile.store_bf16(args.out.matrix, block.first_row, block.first_column, block.steps,
+                    [](float x) { return rough_gelu(x); });
   } else {
     const float least = args.out.finish == Finish::kRelu ? 0 : -INFINITY;
     tile.store_bf16(args.out.matrix, block.first_row, block.first_column, block.steps,

@@ -187,32 +187,37 @@ class RowWindow {
   Quad<T> quads_[kRows][kChunks];
 };
 
+// What normalised() needs to know of a window's rows.
+template <int kRows, int kChunks, bool kExact>
+__device__ void measure(RowWindow<float, kRows, kChunks, kExact>& window, float epsilon,
+                        float (&means)[kRows], float (&factors)[kRows]) {
+  const int columns = window.columns();
+  RowSum sums[kRows];
+  window.sweep([&](int r, int chunk, float4 x) {
+    sums[r].update(chunk, [&](float sum) { return add_values(x, sum); });
+  });
+#pragma unroll
+  for (int r = 0; r < kRows; ++r) {
+    means[r] = __fmul_rn(sums[r].total(), __frcp_rn(static_cast<float>(columns)));
+  }
+  RowSum squares[kRows];
+  window.sweep([&](int r, int chunk, float4 x) {
+    squares[r].update(chunk, [&](float sum) { return add_squares(x, means[r], sum); });
+  });
+#pragma unroll
+  for (int r = 0; r < kRows; ++r) {
+    factors[r] = inverse_deviation(squares[r].total(), columns, epsilon);
+  }
+}
+
 // Rounds a window's rows, sets steps[r], and calls store(r, chunk, four bytes).
 template <int kRows, int kChunks, bool kExact, class Norm, class Store>
 __device__ void quantize(RowWindow<float, kRows, kChunks, kExact>& window, const Norm& norm,
                          float* steps, Store store) {
-  const int columns = window.columns();
   const bool has_norm = norm.gain != nullptr;
   float means[kRows] = {};
   float factors[kRows] = {};
-  if (has_norm) {
-    RowSum sums[kRows];
-    window.sweep([&](int r, int chunk, float4 x) {
-      sums[r].update(chunk, [&](float sum) { return add_values(x, sum); });
-    });
-#pragma unroll
-    for (int r = 0; r < kRows; ++r) {
-      means[r] = __fmul_rn(sums[r].total(), __frcp_rn(static_cast<float>(columns)));
-    }
-    RowSum squares[kRows];
-    window.sweep([&](int r, int chunk, float4 x) {
-      squares[r].update(chunk, [&](float sum) { return add_squares(x, means[r], sum); });
-    });
-#pragma unroll
-    for (int r = 0; r < kRows; ++r) {
-      factors[r] = inverse_deviation(squares[r].total(), columns, norm.epsilon);
-    }
-  }
+  if (has_norm) measure(window, norm.epsilon, means, factors);
   const auto normalise = [&](int r, int chunk, float4& x) {
     const auto [gain, bias] = quads_of(norm, chunk);
     x = normalised(x, means[r], factors[r], gain, bias);
@@ -277,9 +282,16 @@ __device__ void quantize(const Matrix& in, const RowNorm& norm, int first_row, i
     }
   };
   const int chunks = in.columns / kChunk;
+  constexpr bool kIsShort = kAtOnce <= 2;  // only such tiles have room for the large models' rows
   if (!is_bf16(in)) {
     if (chunks == 4) return in_turn(std::type_identity<RowWindow<float, kAtOnce, 4, true>>());
+    if constexpr (kIsShort) {
+      if (chunks == 10) return in_turn(std::type_identity<RowWindow<float, 1, 10, true>>());
+    }
     return in_turn(std::type_identity<RowWindow<float, 1, 10, false>>());
+  }
+  if constexpr (kIsShort) {
+    if (chunks == 10) return in_turn(std::type_identity<RowWindow<Bf16, kAtOnce, 10, true>>());
   }
   if (chunks == 4) return in_turn(std::type_identity<RowWindow<Bf16, kAtOnce, 4, true>>());
   constexpr int kLongAtOnce = kAtOnce > 1 ? 2 : 1;
@@ -293,12 +305,16 @@ __device__ inline void prepare_int8(const PrepareArguments& args) {
       stage_norm(args.norm, args.in.columns, reinterpret_cast<float*>(dynamic_shared()));
   await_rows(norm);
   const int first_row = blockIdx.x * kBlockWarps;
-  auto* out =
-      static_cast<uint8_t*>(args.out.data) + static_cast<size_t>(first_row) * args.out.stride;
+  const int row = first_row + warp_index();
+  const bool packs = args.packs != 0;
+  const int in_tile = packs ? row % kStreamedRows : 0;
+  uint8_t* const out =
+      static_cast<uint8_t*>(args.out.data) + static_cast<size_t>(row - in_tile) * args.out.stride +
+      (packs ? tile_offset<kStreamedRows>(in_tile, packed_lane_byte()) : 4 * lane_index());
+  const int chunk_bytes = packs ? kStreamedRows * kChunk : kChunk;
   quantize<1>(args.in, norm, first_row, kBlockWarps, kBlockWarps, args.out.scales + first_row,
-              [&](int row, int chunk, uint32_t bytes) {
-                reinterpret_cast<uint32_t*>(
-                    out + row * args.out.stride)[chunk * kWarp + lane_index()] = bytes;
+              [&](int, int chunk, uint32_t bytes) {
+                *reinterpret_cast<uint32_t*>(out + chunk * chunk_bytes) = bytes;
               });
 }
 

@@ -278,7 +278,7 @@ class ClusterTeam {
   // relu(up(rows)), rounded, takes the rows' place here and in the neighbouring block.
   __device__ void expand() const {
     Quads quads;
-    Activator activate;
+    Activator<Finish::kRelu> activate;
     take_unit(quads, args_.weights[1], kUpUnit + team_, kNormedRows, activate);
     if (has_rows()) {
       const int pair = warp_index() % 4 * 8 + lane_index() / 4;

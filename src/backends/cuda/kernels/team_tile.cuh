@@ -27,11 +27,6 @@ __device__ inline float4 scaled(int4 sums, float step, float4 scales, float4 bia
           scaled_sum(sums.z, step, scales.z, bias.z), scaled_sum(sums.w, step, scales.w, bias.w)};
 }
 
-// Where a lane's word of a row's first chunk lies in a rounded row.
-__device__ inline int packed_lane_byte() {
-  return lane_index() / 16 * kStepBytes + 4 * packed_word(lane_index() % 16);
-}
-
 // The functions below hold a quad of both rows as one uint4 of bf16.
 __device__ inline uint4 pack_rows(float4 a, float4 b) {
   return {pack_bf16(a.x, a.y), pack_bf16(a.z, a.w), pack_bf16(b.x, b.y), pack_bf16(b.z, b.w)};
@@ -41,14 +36,33 @@ __device__ inline uint2 row_part(uint4 both, int part) {
   return part == 0 ? uint2{both.x, both.y} : uint2{both.z, both.w};
 }
 
-// ReLU, which also follows each row's peak.
+template <Finish kFinish>
+__device__ uint4 pack_finished(float4 a, float4 b) {
+  if constexpr (kFinish == Finish::kRelu) {
+    return {pack_relu(a.x, a.y), pack_relu(a.z, a.w), pack_relu(b.x, b.y), pack_relu(b.z, b.w)};
+  } else if constexpr (kFinish == Finish::kGelu) {
+    const auto of = [](float4 x) {
+      return float4{rough_gelu(x.x), rough_gelu(x.y), rough_gelu(x.z), rough_gelu(x.w)};
+    };
+    return pack_rows(of(a), of(b));
+  } else {
+    return pack_rows(a, b);
+  }
+}
+
+// An activation, which also follows each row's peak.
+template <Finish kActivation>
 class Activator {
  public:
   __device__ uint4 operator()(float4 a, float4 b) {
-    const uint4 pairs = {pack_relu(a.x, a.y), pack_relu(a.z, a.w), pack_relu(b.x, b.y),
-                         pack_relu(b.z, b.w)};
-    peaks_[0] = max_pairs(peaks_[0], max_pairs(pairs.x, pairs.y));
-    peaks_[1] = max_pairs(peaks_[1], max_pairs(pairs.z, pairs.w));
+    const uint4 pairs = pack_finished<kActivation>(a, b);
+#pragma unroll
+    for (int part = 0; part < 2; ++part) {
+      const uint2 row = row_part(pairs, part);
+      peaks_[part] = kActivation == Finish::kRelu
+                         ? max_pairs(peaks_[part], max_pairs(row.x, row.y))
+                         : max_magnitudes(max_magnitudes(peaks_[part], row.x), row.y);
+    }
     return pairs;
   }
 

@@ -6,15 +6,10 @@
 
 namespace harken::cuda {
 
-__device__ inline float gelu(float x) {
-  const float half = 0.5F * x;
-  return fmaf(half, erff(x * 0.70710678F), half);
-}
-
 __device__ inline void finish_element(const Output& out, int row, int column, float value) {
   if (column >= out.matrix.columns) return;
   if (out.finish == Finish::kRelu) value = max_or_nan(value, 0);
-  if (out.finish == Finish::kGelu) value = gelu(value);
+  if (out.finish == Finish::kGelu) value = is_bf16(out.matrix) ? rough_gelu(value) : gelu(value);
   if (out.finish == Finish::kAdd) value = __fadd_rn(value, row_of<float>(out.matrix, row)[column]);
   set_element(out.matrix, row, column, value);
 }
@@ -179,13 +174,21 @@ class WarpTile : public Sums {
       if (plain) return store_bf16(to, first_row, first_column, steps, [](float x) { return x; });
       if (out.finish == Finish::kGelu)
         return store_bf16<kNotesPeaks>(to, first_row, first_column, steps,
-                                       [](float x) { return gelu(x); });
+                                       [](float x) { return rough_gelu(x); });
       store_bf16<kNotesPeaks>(to, first_row, first_column, steps,
                               [](float x) { return max_or_nan(x, 0); });
     } else if (whole && out.finish == Finish::kAdd) {
       add_to(to, first_row, first_column, steps);
+    } else if (whole && plain && kValues % 4 == 0) {
+      for_each_row(steps, [&](int, int row, Values values) {
+#pragma unroll
+        for (int i = 0; i + 3 < kValues; i += 4) {
+          store_quad(row < rows, first_f32 + row * stride + this->column(i),
+                     {values[i], values[i + 1], values[i + 2], values[i + 3]});
+        }
+      });
     } else if (plain && !is_bf16(to)) {
-      // Logits, whose rows are seldom aligned.
+      // The edge of some logits, or ones whose rows are not aligned.
       for_each_row(steps, [&](int, int row, Values values) {
         if (row >= rows) return;
 #pragma unroll

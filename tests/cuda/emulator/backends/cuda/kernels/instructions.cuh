@@ -34,6 +34,12 @@ inline int dot_bytes(int a, int b, int sum) {
   return sum;
 }
 
+inline int dot_shorts(uint2 shorts, uint32_t bytes, int sum) {
+  const auto numbers = std::bit_cast<std::array<int16_t, 4>>(shorts);
+  for (int i = 0; i < 4; ++i) sum += numbers[i] * static_cast<int8_t>(bytes >> 8 * i);
+  return sum;
+}
+
 inline void load_fragments(uint32_t (&out)[4], uint32_t address) {
   const unsigned lane = threadIdx.x % 32;
   const auto* rows =
@@ -253,6 +259,7 @@ inline uint32_t warp_max(uint32_t value) {
 }
 
 inline float fast_exp2(float x) { return std::exp2(x); }
+inline float fast_tanh(float x) { return std::tanh(x); }
 
 template <int kWords>
 void store_if(bool wanted, void* address, const uint32_t (&words)[kWords]) {
