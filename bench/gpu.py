@@ -12,14 +12,15 @@ from pathlib import Path
 from measuring import BENCH, HOUR, Command, Row, Setup, describe_long_file, median_seconds, output_of, reading
 
 CUDA = ("--backend", "cuda")
+TURBO = "whisper-large-v3-turbo"
 CASES = {
     "sensevoice": ["1x1.7", "1x3", "1x6.4", "1x10", "1x22", "1x30", "64x10", "128x30"],
     "whisper-base": ["1x10", "1x30", "64x30"],
+    TURBO: ["1x10", "1x30", "64x30"],
 }
-RTX_30_CASES = ["1x3", "1x10", "1x30", "64x10", "128x30"]
+RTX_30_CASES = CASES | {"sensevoice": ["1x3", "1x10", "1x30", "64x10", "128x30"]}
 PARAFORMER_CASES = ["1x3", "1x10", "1x30", "64x10"]  # which have no baseline
-TITLES = {"sensevoice": "SenseVoice q8, seeded", "whisper-base": "whisper-base, seeded"}
-SCRIPTS = {"sensevoice": "torch_baseline.py", "whisper-base": "whisper_gpu_baseline.py"}
+TITLES = {"sensevoice": "SenseVoice q8", "whisper-base": "whisper-base", TURBO: "large-v3-turbo"}
 OPEN_CONTEXT = """
 driver, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
 assert driver.cuInit(0) == driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
@@ -32,7 +33,9 @@ def work_of(case: str) -> str:
 
 
 def baseline_command(model: str, cases: list[str]) -> Command:
-    return [sys.executable, BENCH / SCRIPTS[model], "--cases", *cases]
+    if model == "sensevoice":
+        return [sys.executable, BENCH / "torch_baseline.py", "--cases", *cases]
+    return [sys.executable, BENCH / "whisper_gpu_baseline.py", "--model", model, "--cases", *cases]
 
 
 def fill_compiler_cache(setup: Setup) -> None:
@@ -66,10 +69,10 @@ def compare(setup: Setup, rtx_30_kernels: Path | None) -> list[Row]:
     for model, cases in CASES.items():
         theirs = baseline_times(setup, model)
         for case in cases:
-            add(TITLES[model], case, setup.bench_case(model, case, *CUDA), theirs[case])
-        for case in RTX_30_CASES if rtx_30_kernels and model == "sensevoice" else []:
+            add(f"{TITLES[model]}, seeded", case, setup.bench_case(model, case, *CUDA), theirs[case])
+        for case in RTX_30_CASES[model] if rtx_30_kernels else []:
             ours = setup.bench_case(model, case, *CUDA, f"--kernels={rtx_30_kernels}")
-            add("SenseVoice, an RTX 30's kernels", case, ours, theirs[case])
+            add(f"{TITLES[model]}, an RTX 30's kernels", case, ours, theirs[case])
     return rows
 
 
@@ -132,9 +135,10 @@ def whole_jobs(setup: Setup, long_recordings: list[Path]) -> list[Row]:
     figure = f"{ours:.2f} s, {ours - context + nothing:.2f} s more than a bare context"
     readings.append(reading("Whole process, 10 s clip", figure))
 
-    one_clip = setup.harken("bench", "sensevoice", *speech, "--seconds", "30")
-    ours, context = peak_card_megabytes([one_clip, python(OPEN_CONTEXT + "time.sleep(0.1)")])
-    return [*readings, reading("Card memory for a 30 s clip, context aside", f"{ours - context:.0f} MB")]
+    clips = [setup.harken("bench", model, *speech, "--seconds", "30") for model in ("sensevoice", TURBO)]
+    ours, turbo, context = peak_card_megabytes([*clips, python(OPEN_CONTEXT + "time.sleep(0.1)")])
+    readings.append(reading("Card memory for a 30 s clip, context aside", f"{ours - context:.0f} MB"))
+    return [*readings, reading("The same with large-v3-turbo, seeded", f"{turbo - context:.0f} MB")]
 
 
 def measure(setup: Setup, rtx_30_kernels: Path | None, long_recordings: list[Path]) -> Row:

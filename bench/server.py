@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times `harken serve` on loopback with the full-size seeded SenseVoice and the real VAD.
+"""Times `harken serve` on loopback with the full-size seeded SenseVoice and the real VAD, and with seeded whisper-base.
 
 SPEECH is a few minutes of speech as 16 kHz mono WAV. The clients run on the same machine, in several processes.
 """
@@ -67,16 +67,30 @@ def send_files(port: int, cases: list[tuple[bytes, str]], clients: range, start:
         return [latency for part in threads.map(one_client, clients) for latency in part]
 
 
-def files(server: Server, speech: np.ndarray, clients: int, seconds: float) -> str:
-    clips = speech[: len(speech) // (10 * SAMPLE_RATE) * 10 * SAMPLE_RATE].reshape(-1, 10 * SAMPLE_RATE)[:32]
+def load(server: Server, speech: np.ndarray, clip_seconds: int, clients: int, seconds: float) -> list[float]:
+    """The latency of each request that was answered in that time."""
+    size = clip_seconds * SAMPLE_RATE
+    clips = speech[: len(speech) // size * size].reshape(-1, size)[:32]
     alone = Client(server.port)
     cases = [(request, alone.ask(request)[1]) for request in map(upload, map(wave_bytes, clips))]
     processes = min(PROCESSES, clients)
     start = time.monotonic() + WARM_UP_SECONDS
     shares = [(server.port, cases, range(i, clients, processes), start, start + seconds) for i in range(processes)]
     with multiprocessing.Pool(processes) as pool:
-        latencies = [latency for part in pool.starmap(send_files, shares) for latency in part]
+        return [latency for part in pool.starmap(send_files, shares) for latency in part]
+
+
+def files(server: Server, speech: np.ndarray, clients: int, seconds: float) -> str:
+    latencies = load(server, speech, 10, clients, seconds)
     return f"{len(latencies) / seconds:.0f} requests a second; {spread(latencies)}"
+
+
+def whisper_files(setup: Setup, speech: np.ndarray, clients: int, seconds: float) -> str:
+    batch_rate = 1000 * clients / setup.bench_case("whisper-base", f"{clients}x30")["ms"]
+    with serving(setup.harken("serve", "whisper-base", "--vad", "none")) as server:
+        latencies = load(server, speech, 30, clients, seconds)
+    rate = len(latencies) / seconds
+    return f"{rate:.0f} requests a second, {rate / batch_rate:.0%} of the rate of one batch; {spread(latencies)}"
 
 
 @dataclass
@@ -171,7 +185,7 @@ def main() -> None:
     parser.add_argument("speech", type=Path)
     parser.add_argument("--vad", type=Path, required=True)
     parser.add_argument("--programs", type=Path, default=BENCH.parent / "build/bin")
-    parser.add_argument("--only", nargs="+", choices=["overhead", "files", "live"])
+    parser.add_argument("--only", nargs="+", choices=["overhead", "files", "live", "whisper"])
     parser.add_argument("--clients", type=int, default=64)
     parser.add_argument("--streams", type=int, default=500)
     parser.add_argument("--seconds", type=float, default=15, help="of each load, after a warm-up")
@@ -187,6 +201,10 @@ def main() -> None:
                     lambda: files(server, speech, args.clients, args.seconds),
                 ),
                 "live": (f"{args.streams} live streams", lambda: live(server, speech, args.streams, args.seconds)),
+                "whisper": (
+                    f"whisper-base, {args.clients} clients, 30 s WAVs",
+                    lambda: whisper_files(setup, speech, args.clients, args.seconds),
+                ),
             }
             for name in args.only or rows:
                 title, measure = rows[name]
