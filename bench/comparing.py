@@ -17,6 +17,8 @@ Baseline = tuple[str, str, str]  # title, module, script
 THREADS = ["--threads", "2"]
 # A program that was this many times slower than the baseline, at every length, gets no more runs.
 HOPELESS = 2.0
+MOST_SLOW_RUNS = 3  # of the work that takes a minute a run
+WHISPER_SECONDS = {"whisper-base": [3, 10, 28], "whisper-small": [3, 10, 28], "whisper-large-v3-turbo": [10]}
 
 
 @dataclass

@@ -12,7 +12,7 @@ import comparing
 import jiwer
 import numpy as np
 import score
-from comparing import THREADS, Comparison, installed, release
+from comparing import MOST_SLOW_RUNS, THREADS, WHISPER_SECONDS, Comparison, installed, release
 from faster_whisper import decode_audio
 from measuring import BENCH, SAMPLE_RATE, Command, Row, Setup, describe_process, reading, write_wav
 
@@ -20,9 +20,7 @@ BASELINES = [
     ("faster-whisper", "faster_whisper", "whisper_cpu_baseline.py"),
     ("OpenVINO GenAI", "openvino_genai", "whisper_openvino_baseline.py"),
 ]
-CLIP_SECONDS = {"whisper-base": [3, 10, 28], "whisper-small": [3, 10, 28], "whisper-large-v3-turbo": [10]}
 LONG_SECONDS = 600
-MOST_SLOW_RUNS = 3  # of the work that takes a minute a run
 
 
 @dataclass
@@ -66,7 +64,7 @@ def measure(setup: Setup, manifest: Path, runs: int) -> Row:
         return [setup.programs / "harken", command, *options, *arguments]
 
     rows = []
-    for model, lengths in CLIP_SECONDS.items():
+    for model, lengths in WHISPER_SECONDS.items():
         paths = [files[seconds] for seconds in lengths]
         theirs = installed(BASELINES, ["--model", model, *THREADS, *paths])
         comparison = Comparison(model, harken("bench", model, "--json", *paths), theirs)

@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import cpu
+import cpu_seeded_whisper
 import gpu
 import report
 from measuring import BENCH, Setup
@@ -21,6 +22,7 @@ def main() -> None:
     parser.add_argument("--vad", type=Path, help="fsmn-vad.gguf")
     parser.add_argument("--on", nargs="*", choices=["cpu", "gpu"], default=["cpu", "gpu"])
     parser.add_argument("--whisper", type=Path, metavar="MANIFEST", help="also time real Whisper on the CPU with these")
+    parser.add_argument("--seeded-whisper", action="store_true", help="or seeded Whisper, with no network")
     parser.add_argument("--runs", type=int, default=5, help="of each program on the CPU")
     parser.add_argument("--programs", type=Path, default=BENCH.parent / "build/bin", metavar="FOLDER")
     parser.add_argument("--long", type=Path, nargs="+", default=[], help="more long recordings for the GPU")
@@ -40,6 +42,8 @@ def main() -> None:
             import cpu_whisper  # only this needs faster-whisper and the scorer's packages
 
             results.append(cpu_whisper.measure(setup, args.whisper, args.runs))
+        if args.seeded_whisper and not args.load:
+            results.append(cpu_seeded_whisper.measure(setup, args.runs))
         if "gpu" in args.on and not args.load:
             results.append(gpu.measure(setup, args.rtx_30_kernels, args.long))
     if args.save:

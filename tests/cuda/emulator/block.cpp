@@ -41,7 +41,7 @@ Index threadIdx, blockIdx, blockDim, gridDim;
 
 namespace {
 
-constexpr unsigned kMostThreads = 512;
+constexpr unsigned kMostThreads = 1024;
 constexpr unsigned kMostBlocks = 8;
 constexpr size_t kStackWords =
     8192 + 8 * 5;  // not a power of two, or stacks would share cache sets
