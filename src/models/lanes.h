@@ -21,7 +21,8 @@ class Pass {
   virtual void finish() = 0;
 };
 
-// Runs `work`, which may use several lanes, after all that is queued. It returns to the one lane.
+// Runs `work`, which may use several lanes, after all that is queued. Whether or not it fails, the
+// device is then back to one lane, and the others have ended.
 void with_lanes(Ops& ops, const std::function<void()>& work);
 
 class Lanes {

@@ -63,6 +63,7 @@ void Device::use_lane(int lane, int lanes) {
     call("create a stream", &Driver::cuStreamCreate, &stream, kStreamNonBlocking);
     wanted.stream = own(stream, &Driver::cuStreamDestroy);
   }
+  if (card_.is_shared && lanes == 1) drain();  // or their work could outlast a failed batch
   lane_ = &wanted;
   card_.is_shared = lanes > 1;
   card_.multiprocessors = ceil_div(multiprocessors_, lanes);

@@ -221,14 +221,7 @@ void WhisperEncoder::encode(std::span<const WindowSound> windows, size_t at_once
           .encode(windows.subspan(first, count * (part + 1) / parts - first));
     }
   };
-  if (lanes == 1) return queue_parts();
-  with_lanes(ops, [&] {
-    queue_parts();
-    for (int lane = 1; lane < lanes; ++lane) {
-      ops.use_lane(lane, lanes);
-      ops.download({}, nullptr);
-    }
-  });
+  lanes == 1 ? queue_parts() : with_lanes(ops, queue_parts);
 }
 
 }  // namespace harken
