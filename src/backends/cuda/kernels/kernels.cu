@@ -28,9 +28,15 @@ namespace harken::cuda {
 #endif
 
 // Without tensor cores a product's sums take four times the registers, so no kernel is held to few.
+// Nor is one whose blocks would be too many for Turing's 1,024 threads.
+HARKEN_PORTABLE constexpr int least_blocks(int threads, int blocks) {
+  return kHasMma && (__CUDA_ARCH__ >= 800 || threads * blocks <= 1024) ? blocks : 1;
+}
+
 #define HARKEN_DEFINE(name, Arguments, threads, blocks, body)                                      \
   extern "C" __global__ __launch_bounds__(                                                         \
-      threads, kHasMma ? blocks : 1) void harken_##name(HARKEN_CONSTANT_ARGUMENT Arguments args) { \
+      threads,                                                                                     \
+      least_blocks(threads, blocks)) void harken_##name(HARKEN_CONSTANT_ARGUMENT Arguments args) { \
     body(args);                                                                                    \
   }
 
